@@ -1,0 +1,41 @@
+"""scikit-learn's conventions for estimators, without the second that importing it takes."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Generic, Self, TypeVar
+
+from clickbraid.errors import ClickbraidError, choose
+
+Model = TypeVar("Model")
+
+
+@dataclass(eq=False)
+class Estimator(Generic[Model]):
+    """Subclasses are dataclasses of their parameters. `fit` sets `model_`, which holds all that was learned."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, by name."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some of the constructor's arguments."""
+        for name, value in params.items():
+            choose("parameter", name, self.get_params())
+            setattr(self, name, value)
+        return self
+
+    @classmethod
+    def from_model(cls, model: Model) -> Self:
+        """An estimator that applies a model fitted earlier."""
+        estimator = cls()
+        estimator.model_ = model
+        return estimator
+
+    @property
+    def model_(self) -> Model:
+        if "_model" not in vars(self):
+            raise ClickbraidError(f"This {type(self).__name__} is not fitted yet. Call fit(views) first.")
+        return self._model
+
+    @model_.setter
+    def model_(self, model: Model) -> None:
+        self._model = model

@@ -1,0 +1,1 @@
+"""Compiled loops. They see only NumPy arrays: integer codes, and offsets that say where each sequence starts."""

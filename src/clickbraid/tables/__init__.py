@@ -1,0 +1,1 @@
+"""What the stages agree on about tables, and the way from a table to a kernel's arrays."""

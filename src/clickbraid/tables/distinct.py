@@ -1,0 +1,44 @@
+"""Logs repeat themselves, so costly work on text is done once for each distinct value."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+
+from clickbraid.kernels.hashing import hash_texts, mix
+
+Table = TypeVar("Table", pl.Series, pl.DataFrame)
+
+
+class Coded(NamedTuple):
+    """A column as int32 codes into its distinct values, which are in order of first appearance."""
+
+    codes: np.ndarray
+    values: pl.Series
+
+
+def encode(column: pl.Series) -> Coded:
+    """Number a column's values. Null is a value like any other."""
+    values = column.unique(maintain_order=True)
+    return Coded(codes_in(column, values), values)
+
+
+def codes_in(column: pl.Series, values: pl.Series) -> np.ndarray:
+    """The index of each of a column's entries among distinct `values`, or -1."""
+    numbered = pl.DataFrame({"value": values, "code": np.arange(len(values), dtype=np.int32)})
+    found = column.to_frame("value").join(numbered, on="value", how="left", nulls_equal=True, maintain_order="left")
+    return found["code"].fill_null(-1).to_numpy(writable=True)
+
+
+def per_distinct(column: pl.Series, work: Callable[[pl.Series], Table]) -> Table:
+    """`work(column)`, computed on the distinct values alone."""
+    codes, values = encode(column)
+    return work(values)[codes]
+
+
+def stable_hash(column: pl.Series, seed: int = 0) -> np.ndarray:
+    """A uint64 for each value, the same on every machine and in every release. Null hashes as empty text."""
+    texts = column.cast(pl.String).fill_null("")
+    text = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
+    return mix(hash_texts(text, texts.str.len_bytes().to_numpy().astype(np.int64)), seed)
