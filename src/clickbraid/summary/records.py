@@ -1,0 +1,242 @@
+"""What a run found. A `Summary` is summary.json, and all that the report draws.
+
+Shares and rates are fractions, durations are seconds, and dates and times are ISO 8601 text in UTC.
+"""
+
+from typing import Any
+
+from clickbraid.records import Record
+
+FORMAT_VERSION = 1
+UNCLASSIFIED = -1
+OTHER = "(other)"  # Stands for all that a bounded list leaves out.
+LEFT = "(left)"  # Where a flow goes when the visit ends.
+
+
+class Count(Record, frozen=True):
+    """A row of a ranked list. A list that is cut short ends with `OTHER`, so its shares add up to 1."""
+
+    name: str
+    count: int
+    share: float
+
+
+class Spread(Record, frozen=True):
+    """The quartiles and the mean of a quantity."""
+
+    low: float
+    median: float
+    high: float
+    mean: float
+
+
+class Change(Record, frozen=True):
+    """A rate in the baseline and now. `low` and `high` bound `after - before`."""
+
+    before: float
+    after: float
+    low: float
+    high: float
+    significant: bool
+
+
+class GoalRate(Record, frozen=True):
+    """The sessions that reached a goal. `change` is None unless the baseline can say how many did then."""
+
+    goal: str
+    sessions: int
+    rate: float
+    change: Change | None = None
+
+
+class Step(Record, frozen=True):
+    """A step of a typical path. Shares are of the cluster's sessions.
+
+    `label` is for people, and `page` is set when the step is one page of its group. `reached` took the step, on
+    average for `views` views. Of those that took no later step and reached no goal, `left` ended their visit here
+    and `strayed` went on to pages off the path.
+    """
+
+    group: str
+    label: str
+    page: str | None
+    reached: float
+    left: float
+    strayed: float
+    views: float
+    goal: bool
+
+
+class StepChange(Record, frozen=True):
+    """The step, by its index, at which leaving changed most. The rate is of the sessions that took the step."""
+
+    step: int
+    label: str
+    change: Change
+
+
+class Mark(Record, frozen=True):
+    """What sets a cluster apart: the share of its sessions that have it, and the share of all others.
+
+    `kind` is "page", "group" or "transition". `items` holds the page, the group, or a transition's two groups.
+    """
+
+    kind: str
+    items: list[str]
+    inside: float
+    outside: float
+
+
+class ExampleView(Record, frozen=True):
+    """A view of a real session, with the seconds since the session began."""
+
+    page: str
+    group: str
+    strand: int
+    inferred: bool
+    seconds: float | None
+
+
+class Example(Record, frozen=True):
+    """A real session. `views` is in click order, and `more` counts the views cut from its end."""
+
+    fit: float
+    views: list[ExampleView]
+    more: int
+
+
+class Flow(Record, frozen=True):
+    """The sessions whose stop number `step`, from 0, was `source`, and whose next was `target`.
+
+    A stop is a run of views in one group. Either end may be `OTHER`, and `target` may be `LEFT`. The flows of step 0
+    add up to all sessions, and what flows into a group flows out of it at the next step.
+    """
+
+    step: int
+    source: str
+    target: str
+    sessions: int
+
+
+class Traffic(Record, frozen=True):
+    """What is said alike of all sessions and of each cluster's. `timeline` counts sessions in `Summary.periods`."""
+
+    views: int
+    visitors: int
+    one_page: int
+    length: Spread | None
+    duration: Spread | None
+    sources: list[Count]
+    devices: list[Count]
+    entries: list[Count]
+    exits: list[Count]
+    goals: list[GoalRate]
+    flows: list[Flow]
+    timeline: list[int]
+
+
+class Cluster(Record, frozen=True):
+    """A kind of visit. `path` holds the groups of `steps`. `new`, `change` and `leaving` need a baseline."""
+
+    id: int
+    name: str
+    sessions: int
+    share: float
+    path: list[str]
+    steps: list[Step]
+    marks: list[Mark]
+    typical: list[Example]
+    borderline: list[Example]
+    traffic: Traffic
+    cohesion: float | None
+    stability: float | None
+    new: bool = False
+    change: Change | None = None
+    leaving: StepChange | None = None
+
+
+class Group(Record, frozen=True):
+    """A learned group of pages, with a name for people and its most viewed pages."""
+
+    group: str
+    label: str
+    views: int
+    pages: int
+    examples: list[str]
+
+
+class Stage(Record, frozen=True):
+    """How many there are at one stage on the way from lines to sessions."""
+
+    name: str
+    count: int
+
+
+class Comparison(Record, frozen=True):
+    """The baseline, and how it was compared. `level` is the chance that unchanged traffic has anything flagged."""
+
+    sessions: int
+    visitors: int
+    start: str | None
+    end: str | None
+    comparisons: int
+    level: float
+    unclassified: Change | None
+
+
+class RunFacts(Record, frozen=True):
+    """What the stages before the summary know, and the tables don't show."""
+
+    kind: str = "log"
+    files: int = 0
+    lines: int = 0
+    rejected: dict[str, int] = {}
+    dropped: dict[str, int] = {}
+    counts: dict[str, int] = {}
+    warnings: list[str] = []
+    hosts: list[str] = []
+    parameters: list[str] = []
+    timeout: float | None = None
+    settings: dict[str, Any] = {}
+    goals: list[str] = []
+    renames: dict[str, str] = {}
+
+
+class Summary(Record, frozen=True, kw_only=True):
+    """The whole result. docs/outputs.md describes each field.
+
+    `lines == rejected + sum(dropped) + views`, and the clusters' sessions plus `unclassified` are `sessions`.
+    """
+
+    format_version: int = FORMAT_VERSION
+    kind: str
+    files: int
+    start: str | None
+    end: str | None
+    lines: int
+    rejected: int
+    rejections: dict[str, int]
+    dropped: dict[str, int]
+    robots: dict[str, int]
+    views: int
+    inferred: int
+    visitors: int
+    sessions: int
+    separated: int
+    strands: int
+    unclassified: int
+    funnel: list[Stage]
+    counts: dict[str, int]
+    warnings: list[str]
+    clusters: list[Cluster]
+    traffic: Traffic
+    period: str | None
+    periods: list[str]
+    pages: list[Count]
+    groups: list[Group]
+    group_count: int
+    hosts: list[str]
+    parameters: list[str]
+    timeout: float | None
+    settings: dict[str, Any]
+    baseline: Comparison | None = None
