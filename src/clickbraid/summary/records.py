@@ -5,12 +5,16 @@ Shares and rates are fractions, durations are seconds, and dates and times are I
 
 from typing import Any
 
+from msgspec import field
+
 from clickbraid.records import Record
 
 FORMAT_VERSION = 1
 UNCLASSIFIED = -1
 OTHER = "(other)"  # Stands for all that a bounded list leaves out.
-LEFT = "(left)"  # Where a flow goes when the visit ends.
+LEFT = "(left)"  # Where a flow goes when the visit ends,
+CONVERTED = "(reached a goal)"  # and where it goes if the visit ends having reached a goal.
+ANY_GOAL = "(any goal)"
 
 
 class Count(Record, frozen=True):
@@ -50,21 +54,22 @@ class GoalRate(Record, frozen=True):
 
 
 class Step(Record, frozen=True):
-    """A step of a typical path. Shares are of the cluster's sessions.
+    """A step of a typical path, with a `label` for people and the `page` seen most there.
 
-    `label` is for people, and `page` is set when the step is one page of its group. `reached` took the step, on
-    average for `views` views. Of those that took no later step and reached no goal, `left` ended their visit here
-    and `strayed` went on to pages off the path.
+    `reached` sessions took the step. Of those that took no later one, `converted` reached a goal in their visit; of
+    the rest, `left` ended it here and `strayed` went on to pages off the path. Shares are of the cluster's sessions.
     """
 
     group: str
     label: str
-    page: str | None
-    reached: float
-    left: float
-    strayed: float
-    views: float
+    page: str
     goal: bool
+    reached: int
+    converted: int
+    left: int
+    strayed: int
+    reached_share: float
+    left_share: float
 
 
 class StepChange(Record, frozen=True):
@@ -108,8 +113,8 @@ class Example(Record, frozen=True):
 class Flow(Record, frozen=True):
     """The sessions whose stop number `step`, from 0, was `source`, and whose next was `target`.
 
-    A stop is a run of views in one group. Either end may be `OTHER`, and `target` may be `LEFT`. The flows of step 0
-    add up to all sessions, and what flows into a group flows out of it at the next step.
+    A stop is a run of views in one group. Either end may be `OTHER`, and `target` may be `LEFT` or `CONVERTED`. The
+    flows of step 0 add up to all sessions, and what flows into a group flows out of it at the next step.
     """
 
     step: int
@@ -131,6 +136,7 @@ class Traffic(Record, frozen=True):
     entries: list[Count]
     exits: list[Count]
     goals: list[GoalRate]
+    any_goal: GoalRate | None
     flows: list[Flow]
     timeline: list[int]
 
@@ -188,18 +194,18 @@ class RunFacts(Record, frozen=True):
     """What the stages before the summary know, and the tables don't show."""
 
     kind: str = "log"
-    files: int = 0
+    inputs: list[str] = field(default_factory=list)
     lines: int = 0
-    rejected: dict[str, int] = {}
-    dropped: dict[str, int] = {}
-    counts: dict[str, int] = {}
-    warnings: list[str] = []
-    hosts: list[str] = []
-    parameters: list[str] = []
+    rejected: dict[str, int] = field(default_factory=dict)
+    dropped: dict[str, int] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    hosts: list[str] = field(default_factory=list)
+    parameters: list[str] = field(default_factory=list)
     timeout: float | None = None
-    settings: dict[str, Any] = {}
-    goals: list[str] = []
-    renames: dict[str, str] = {}
+    settings: dict[str, Any] = field(default_factory=dict)
+    goals: list[str] = field(default_factory=list)
+    renames: dict[str, str] = field(default_factory=dict)
 
 
 class Summary(Record, frozen=True, kw_only=True):
@@ -210,6 +216,7 @@ class Summary(Record, frozen=True, kw_only=True):
 
     format_version: int = FORMAT_VERSION
     kind: str
+    inputs: list[str]
     files: int
     start: str | None
     end: str | None
