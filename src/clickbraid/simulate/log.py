@@ -1,0 +1,135 @@
+"""The shop's Combined log: what its server would see of the visits, with assets and robots."""
+
+import math
+from datetime import datetime, timedelta
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import fsspec
+import numpy as np
+import polars as pl
+
+from clickbraid.kernels.hashing import mix
+from clickbraid.simulate.robots import draw_robots
+from clickbraid.simulate.shop import CROPS, ORIGIN
+from clickbraid.simulate.visits import PERIOD, START, Shares, draw_visits
+
+LINES_PER_BATCH, LINES_PER_SESSION = 500_000, 30
+SHARED_ADDRESS_SHARE, VISITORS_PER_OFFICE = 0.1, 200
+SITE_ASSETS = ["/static/shop.css", "/static/shop.js", "/static/logo.svg", "/static/body.woff2"]
+IMAGES_PER_PAGE = 3
+
+WEBKIT = "AppleWebKit/537.36 (KHTML, like Gecko)"
+APPLE = "AppleWebKit/605.1.15 (KHTML, like Gecko) Version/18"
+BROWSERS = [
+    agent
+    for age in range(6)
+    for agent in (
+        f"Mozilla/5.0 (Windows NT 10.0; Win64; x64) {WEBKIT} Chrome/{141 - age}.0.0.0 Safari/537.36",
+        f"Mozilla/5.0 (Linux; Android 10; K) {WEBKIT} Chrome/{141 - age}.0.0.0 Mobile Safari/537.36",
+        f"Mozilla/5.0 (iPhone; CPU iPhone OS 18_{age} like Mac OS X) {APPLE}.{age} Mobile/15E148 Safari/604.1",
+        f"Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) {APPLE}.{age} Safari/605.1.15",
+        f"Mozilla/5.0 (X11; Linux x86_64; rv:{143 - age}.0) Gecko/20100101 Firefox/{143 - age}.0",
+    )
+]
+
+
+def simulate_log(
+    path: str | PathLike[str], lines: int, seed: int = 0, shares: Shares = None, start: datetime = START
+) -> Path:
+    """Write four weeks of a garden shop's Combined log, and the truth about it.
+
+    Parameters
+    ----------
+    path
+        The log. An ending such as `.gz` compresses it.
+    lines
+        Exactly how many lines it gets.
+    seed, shares
+        As for `simulate_views`.
+    start
+        When the four weeks begin.
+
+    Returns
+    -------
+    pathlib.Path
+        `<path>.truth.parquet`: the table of `simulate_views` with each view's `line`, null for a cached one.
+    """
+    truth, batches = Path(f"{path}.truth.parquet"), max(math.ceil(lines / LINES_PER_BATCH), 1)
+    rng, span = np.random.default_rng(seed), PERIOD / batches
+    truth.parent.mkdir(parents=True, exist_ok=True)
+    with fsspec.open(path, "wb", compression="infer") as log, TemporaryDirectory() as folder:
+        parts, sessions = [Path(folder, f"{batch}.parquet") for batch in range(batches)], 0
+        for batch, part in enumerate(parts):
+            written, due = lines * batch // batches, lines * (batch + 1) // batches
+            requests, views = _draw_batch(rng, due - written, lines, shares, start + span * batch, span)
+            log.write(requests.select(_combined_line().str.join("").cast(pl.Binary)).item())
+            views.with_columns(pl.col("line") + written, pl.col("session") + sessions).write_parquet(part)
+            sessions += views["session"].n_unique()
+        pl.scan_parquet(parts, glob=False).sink_parquet(truth)
+    return truth
+
+
+def _draw_batch(
+    rng: np.random.Generator, lines: int, all_lines: int, shares: Shares, start: datetime, span: timedelta
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Whole sessions, which come to about three quarters of the lines, and robots for the rest."""
+    all_sessions = all_lines // LINES_PER_SESSION
+    views = draw_visits(rng, lines // LINES_PER_SESSION, all_sessions, shares, start, span).with_row_index("view")
+    people = _browser_requests(views, offices=all_sessions // VISITORS_PER_OFFICE + 1, salt=int(rng.integers(2**32)))
+    fitting = pl.col("session") < pl.col("session").get(lines, null_on_oob=True).fill_null(lines)
+    people = people.sort("session", maintain_order=True).filter(fitting)
+    requests = pl.concat([people, draw_robots(rng, lines - len(people), start, span)], how="diagonal_relaxed")
+    requests = requests.with_columns(address=_addresses(requests["machine"]), size=rng.integers(900, 60_000, lines))
+    requests = requests.sort("time", maintain_order=True).with_columns(line=pl.int_range(1, lines + 1))
+    views = views.join(people, on="session", how="semi", maintain_order="left")
+    return requests, views.join(requests.select("view", "line"), on="view", how="left", maintain_order="left").drop(
+        "view"
+    )
+
+
+def _browser_requests(views: pl.DataFrame, offices: int, salt: int) -> pl.DataFrame:
+    """Each view that reached the server, the site's assets once a visit, and each page's images."""
+    views = views.filter(~pl.col("cached"))
+    visitor, luck = views["visitor"].to_numpy(), mix(views["view"].to_numpy(), salt)
+    in_office = mix(visitor, 1) % 1000 < SHARED_ADDRESS_SHARE * 1000
+    page, referrer = pl.col("page"), pl.col("referrer")
+    pages = views.select(
+        "view",
+        "session",
+        "time",
+        "page",
+        machine=np.where(in_office, 2**31 + mix(visitor, 2) % offices, visitor).astype(np.int64),
+        agent=pl.Series(BROWSERS)[mix(visitor, 3) % len(BROWSERS)],
+        status=200,
+        target=pl.when(page == "/search").then("/search?q=" + pl.Series(CROPS)[luck % len(CROPS)]).otherwise(page),
+        referrer=pl.when(referrer.str.starts_with("/")).then(ORIGIN + referrer).otherwise("https://" + referrer + "/"),
+    )
+    loaded = pages.drop("view").with_columns(referrer=ORIGIN + pl.col("target"))
+    arrivals = loaded.filter(pl.col("session").is_first_distinct())
+    assets = [arrivals.with_columns(target=pl.lit(asset)) for asset in SITE_ASSETS]
+    images = [
+        loaded.with_columns(target=pl.format("/images{}/{}.jpg", page.str.strip_suffix("/"), pl.lit(number)))
+        for number in range(IMAGES_PER_PAGE)
+    ]
+    return pl.concat([pages, *assets, *images], how="diagonal")
+
+
+def _addresses(machines: pl.Series) -> pl.Expr:
+    """They lie in the reserved 240.0.0.0/4, so that they are nobody's."""
+    number = pl.lit(pl.Series(mix(machines.to_numpy())))
+    return pl.format("{}.{}.{}.{}", 240 + number % 15, *(number // 256**byte % 256 for byte in (1, 2, 3)))
+
+
+def _combined_line() -> pl.Expr:
+    return pl.format(
+        '{} - - [{}] "GET {} HTTP/1.1" {} {} "{}" "{}"\n',
+        "address",
+        pl.col("time").dt.strftime("%d/%b/%Y:%H:%M:%S +0000"),
+        "target",
+        "status",
+        "size",
+        pl.col("referrer").fill_null("-"),
+        "agent",
+    )
