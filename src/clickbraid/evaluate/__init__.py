@@ -1,0 +1,1 @@
+"""Honest comparisons of methods, on the user's own data."""
