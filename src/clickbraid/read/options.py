@@ -1,0 +1,33 @@
+"""What a user can say about an input that can't be seen from the input itself."""
+
+import polars as pl
+
+from clickbraid.errors import OptionError
+from clickbraid.records import Record
+
+NGINX_ESCAPES = ("default", "json", "none")
+
+
+class ReadOptions(Record, frozen=True):
+    """How to read logs and event tables. docs/inputs.md describes each option."""
+
+    log_format: str | None = None
+    escape: str = "default"
+    timezone: str = "UTC"
+    captured_request_headers: tuple[str, ...] = ()
+    date_format: str | None = None
+    page_column: str | None = None
+    time_column: str | None = None
+    user_column: str | None = None
+    session_column: str | None = None
+    tab_column: str | None = None
+    referrer_column: str | None = None
+    label_column: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.escape not in NGINX_ESCAPES:
+            raise OptionError(f"Unknown escape {self.escape!r}. Choose from: {', '.join(NGINX_ESCAPES)}.")
+        try:
+            pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(self.timezone)
+        except pl.exceptions.PolarsError as error:
+            raise OptionError(f"Unknown timezone {self.timezone!r}. Give a name such as Europe/Berlin.") from error
