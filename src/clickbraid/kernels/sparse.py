@@ -1,0 +1,56 @@
+"""Products of sparse matrices, without the time that importing SciPy takes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clickbraid.kernels.jit import kernel
+
+
+class Sparse(NamedTuple):
+    """The entries of a matrix, in any order: int64 rows and columns, and float32 values."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+    def transposed(self) -> "Sparse":
+        return Sparse(self.columns, self.rows, self.values)
+
+    def times(self, dense: np.ndarray, height: int) -> np.ndarray:
+        """The product with a dense matrix. This one has `height` rows."""
+        product = np.zeros((height, dense.shape[1]), np.float32)
+        _add_dense_product(self.rows, self.columns, self.values, np.ascontiguousarray(dense, np.float32), product)
+        return product
+
+    def add_row_products(self, other: "Sparse", table: np.ndarray) -> None:
+        """Add to a float32 table the dot product of each of these rows with each of the other's."""
+        order = np.argsort(other.columns)
+        starts, stops = (np.searchsorted(other.columns[order], self.columns, side) for side in ("left", "right"))
+        _add_row_products(self.rows, self.values, starts, stops, other.rows[order], other.values[order], table)
+
+
+@kernel
+def _add_dense_product(
+    rows: np.ndarray, columns: np.ndarray, values: np.ndarray, dense: np.ndarray, product: np.ndarray
+) -> None:
+    for entry in range(len(rows)):
+        target, source, value = product[rows[entry]], dense[columns[entry]], values[entry]
+        for at in range(len(source)):
+            target[at] += value * source[at]
+
+
+@kernel
+def _add_row_products(
+    rows: np.ndarray,
+    values: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    other_rows: np.ndarray,
+    other_values: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    for entry in range(len(rows)):
+        target, value = table[rows[entry]], values[entry]
+        for at in range(starts[entry], stops[entry]):
+            target[other_rows[at]] += value * other_values[at]
