@@ -1,5 +1,8 @@
 """Each cluster explains itself, and the whole run is added up."""
 
+from clickbraid.summary.profiles import Profiles, learn_profiles
 from clickbraid.summary.records import RunFacts, Summary
+from clickbraid.summary.sessions import session_table
+from clickbraid.summary.totals import summarise
 
-__all__ = ["RunFacts", "Summary"]
+__all__ = ["Profiles", "RunFacts", "Summary", "learn_profiles", "session_table", "summarise"]

@@ -1,0 +1,125 @@
+"""Shares, goal rates and leaving, in a baseline and now."""
+
+import polars as pl
+from msgspec.structs import replace
+
+from clickbraid.change.rates import Tally, compare_rates, tally_rates, tally_shares
+from clickbraid.summary import Profiles, Summary
+from clickbraid.summary.goals import at_goal
+from clickbraid.summary.records import ANY_GOAL, UNCLASSIFIED, Change, Cluster, Comparison, StepChange, Traffic
+from clickbraid.summary.traffic import ALL, CONVERTS
+
+# The chance of a false alarm in each family of tests: shares, goal rates, leaving, and new kinds of visit.
+FAMILY_LEVEL, FAMILIES = 0.01, 4
+
+Changes = dict[tuple[int, str | int], Change]
+
+
+def compare(
+    summary: Summary,
+    sessions: pl.LazyFrame,
+    before: Summary,
+    before_sessions: pl.LazyFrame,
+    before_views: pl.LazyFrame,
+    profiles: Profiles,
+) -> Summary:
+    """Fill in what changed since a baseline whose clusters are the first of this run's.
+
+    Parameters
+    ----------
+    summary, sessions
+        This run's.
+    before, before_sessions, before_views
+        The baseline's. Its goals may have been others: this run's are looked up in its views.
+    profiles
+        This run's, whose names give way to any that the baseline's user chose.
+    """
+    goals = [rate.goal for rate in summary.traffic.goals]
+    if goals != [rate.goal for rate in before.traffic.goals]:
+        before_sessions = _with_goals(before_sessions, before_views, goals)
+    periods, old = (before_sessions, sessions), [cluster.id for cluster in before.clusters]
+    tallies = [tally_shares(period) for period in periods]
+    level = FAMILY_LEVEL / (len(old) + 1)
+    shares = {id_: compare_rates(tallies[0][id_], tallies[1][id_], level) for id_ in [*old, UNCLASSIFIED]}
+    goal_rates = _compare_family(*(_tally_goals(period, goals) for period in periods))
+    leaving = _compare_family(*(_tally_leaving(period) for period in periods))
+
+    def compared(cluster: Cluster) -> Cluster:
+        if cluster.id not in shares:
+            return replace(cluster, new=True)
+        return replace(
+            cluster,
+            name=before.clusters[cluster.id].name
+            if cluster.name == profiles.clusters[cluster.id].name
+            else cluster.name,
+            change=shares[cluster.id],
+            leaving=_most_changed(cluster, leaving),
+            traffic=_with_changes(cluster.traffic, cluster.id, goal_rates),
+        )
+
+    baseline = Comparison(
+        sessions=before.sessions,
+        visitors=before.visitors,
+        start=before.start,
+        end=before.end,
+        comparisons=len(shares) + len(goal_rates) + len(leaving),
+        level=FAMILIES * FAMILY_LEVEL,
+        unclassified=shares[UNCLASSIFIED],
+    )
+    traffic = _with_changes(summary.traffic, ALL, goal_rates)
+    return replace(summary, clusters=list(map(compared, summary.clusters)), traffic=traffic, baseline=baseline)
+
+
+def _with_goals(sessions: pl.LazyFrame, views: pl.LazyFrame, goals: list[str]) -> pl.LazyFrame:
+    hits = [views.filter(at_goal(goal)).select("session", goals=pl.lit(goal)).unique() for goal in goals]
+    if not hits:
+        return sessions.with_columns(goals=pl.lit([], pl.List(pl.String)))
+    reached = pl.concat(hits).collect(engine="streaming").group_by("session").agg("goals")
+    joined = sessions.drop("goals").join(reached.lazy(), on="session", how="left")
+    return joined.with_columns(pl.col("goals").fill_null([]))
+
+
+def _tally_goals(sessions: pl.LazyFrame, goals: list[str]) -> dict[tuple[int, str | int], Tally]:
+    hits = {goal: pl.col("goals").list.contains(goal) for goal in goals}
+    if len(goals) > 1:
+        hits[ANY_GOAL] = CONVERTS
+    return {
+        (scope, goal): tally
+        for goal, hit in hits.items()
+        for among in (sessions.filter(pl.col("cluster") != UNCLASSIFIED), sessions.with_columns(cluster=ALL))
+        for (scope,), tally in tally_rates(among, hit, "cluster").items()
+    }
+
+
+def _tally_leaving(sessions: pl.LazyFrame) -> dict[tuple[int, str | int], Tally]:
+    last = pl.when(~pl.col("strayed") & ~CONVERTS).then(pl.col("steps").list.last())
+    steps = sessions.select("visitor", "cluster", "steps", last=last).explode("steps").drop_nulls("steps")
+    return tally_rates(steps, pl.col("steps").eq_missing(pl.col("last")), "cluster", "steps")
+
+
+def _compare_family(before: dict[tuple[int, str | int], Tally], after: dict[tuple[int, str | int], Tally]) -> Changes:
+    keys = before.keys() & after.keys()
+    return {key: compare_rates(before[key], after[key], FAMILY_LEVEL / len(keys)) for key in keys}
+
+
+def _with_changes(traffic: Traffic, scope: int, changes: Changes) -> Traffic:
+    goals = [replace(rate, change=changes.get((scope, rate.goal))) for rate in traffic.goals]
+    if traffic.any_goal is None:
+        return traffic
+    any_change = changes.get((scope, ANY_GOAL), goals[0].change)
+    return replace(traffic, goals=goals, any_goal=replace(traffic.any_goal, change=any_change))
+
+
+def _most_changed(cluster: Cluster, changes: Changes) -> StepChange | None:
+    """The step whose interval lies furthest from no change, so that a few sessions can't win by chance."""
+    steps = [
+        StepChange(at, step.label, change)
+        for at, step in enumerate(cluster.steps)
+        if (change := changes.get((cluster.id, at))) and change.before != change.after
+    ]
+    return max(steps, key=lambda step: _strength(step.change), default=None)
+
+
+def _strength(change: Change) -> float:
+    difference = change.after - change.before
+    return difference / (difference - (change.low if difference > 0 else change.high))

@@ -1,0 +1,34 @@
+"""Align many strands with one short path whose steps all differ.
+
+With distinct steps, the longest common subsequence is the longest rising run of step numbers, which needs no table
+to trace back through: each partial alignment is carried along as a set of bits.
+"""
+
+import numpy as np
+
+from clickbraid.kernels.jit import kernel
+
+MAX_STEPS = 8
+
+
+@kernel
+def steps_taken(steps: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """For each strand, a bit for each step in its best alignment with the path.
+
+    `steps` holds the step that each view matches, or -1. Of the longest alignments, the best is the one that gets
+    furthest along the path.
+    """
+    taken = np.zeros(len(offsets) - 1, np.uint8)
+    # The best alignment so far that uses only steps before each one: its length, above its bits.
+    best = np.zeros(MAX_STEPS + 1, np.int64)
+    for strand in range(len(taken)):
+        for step in range(MAX_STEPS + 1):
+            best[step] = 0
+        for view in range(offsets[strand], offsets[strand + 1]):
+            step = steps[view]
+            if step >= 0:
+                longer = best[step] + (1 << MAX_STEPS) + (1 << step)
+                for later in range(step + 1, MAX_STEPS + 1):
+                    best[later] = max(best[later], longer)
+        taken[strand] = best[MAX_STEPS] & ((1 << MAX_STEPS) - 1)
+    return taken

@@ -1,0 +1,60 @@
+"""Real sessions to show for each cluster."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import polars as pl
+
+from clickbraid.summary.records import Example, ExampleView
+
+TYPICAL, BORDERLINE, LONGEST_EXAMPLE = 6, 2, 40
+CANDIDATES = 1000
+SCATTER, RANGE = 2_654_435_761, 2**32  # Knuth's multiplier spreads a sample evenly over sessions' numbers.
+
+Examples = dict[int, list[Example]]
+
+
+def pick_examples(views: pl.LazyFrame, sessions: pl.LazyFrame, sizes: Mapping[int, int]) -> tuple[Examples, Examples]:
+    """Each cluster's typical sessions, which take its commonest routes, and those that fit it least."""
+    cutoffs = {cluster: CANDIDATES * RANGE // size for cluster, size in sizes.items() if size}
+    cutoff = pl.col("cluster").replace_strict(cutoffs, default=0, return_dtype=pl.Int64)
+    candidates = (
+        sessions.filter(pl.col("session") % (RANGE // 2) * SCATTER % RANGE < cutoff)
+        .select("session", "cluster", "fit", "views", "entry", "exit", pl.col("route").list.join("\n"))
+        .collect(engine="streaming")
+    )
+    fit, length, way = pl.col("fit"), pl.col("views"), ("cluster", "route")
+    usual = fit >= fit.quantile(0.25, "lower").over("cluster")
+    typical = (
+        candidates.with_columns(common=pl.len().over(way), odd=(length - length.median().over(way)).abs())
+        .filter(usual)
+        .sort("common", "odd", "fit", "session", descending=[True, False, True, False])
+        .unique([*way, "views", "entry", "exit"], keep="first", maintain_order=True)
+        # Every route gets its turn before any gets a second.
+        .sort(pl.int_range(pl.len()).over(way), maintain_order=True)
+    )
+    borderline = candidates.filter(~usual).sort("fit", "session").unique(way, keep="first", maintain_order=True)
+    chosen = [
+        frame.filter(pl.int_range(pl.len()).over("cluster") < most).select("session", "cluster", "fit")
+        for frame, most in ((typical, TYPICAL), (borderline, BORDERLINE))
+    ]
+    clicks = _clicks(views, pl.concat(chosen)["session"])
+    found: tuple[Examples, Examples] = defaultdict(list), defaultdict(list)
+    for examples, frame in zip(found, chosen, strict=True):
+        for session, cluster, session_fit in frame.iter_rows():
+            examples[cluster].append(Example(round(session_fit, 3), *clicks[session]))
+    return found
+
+
+def _clicks(views: pl.LazyFrame, chosen: pl.Series) -> dict[int, tuple[list[ExampleView], int]]:
+    """The first views of each chosen session, and how many more it has."""
+    found = views.filter(pl.col("session").is_in(chosen.implode())).collect(engine="streaming")
+    defaults = {"strand": pl.lit(0), "inferred": pl.lit(False), "time": pl.lit(None, pl.Datetime)}
+    found = found.with_columns(**{name: value for name, value in defaults.items() if name not in found.columns})
+    seconds = (pl.col("time") - pl.col("time").min().over("session")).dt.total_milliseconds() / 1000
+    view = pl.struct("page", "group", "strand", "inferred", "seconds")
+    rows = found.with_columns(seconds=seconds).group_by("session").agg(view.head(LONGEST_EXAMPLE), pl.len())
+    return {
+        session: ([ExampleView(**view) for view in shown], length - len(shown))
+        for session, shown, length in rows.iter_rows()
+    }

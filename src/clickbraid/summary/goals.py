@@ -1,0 +1,19 @@
+"""Goals: globs on pages or groups."""
+
+import re
+
+import polars as pl
+
+GLOB_PART = re.compile(r"\[!?[\w-]+\]|.", re.DOTALL)
+WILDCARDS = {"*": ".*", "?": "."}
+
+
+def at_goal(goal: str) -> pl.Expr:
+    """Whether a view's page or group matches a glob, with or without a closing slash."""
+    body = "".join(_as_regex(part) for part in GLOB_PART.findall(goal.rstrip("/") or goal))
+    pattern = f"(?s)^(?:{body}|{pl.escape_regex(goal)})/?$"
+    return pl.col("page").str.contains(pattern) | pl.col("group").str.contains(pattern)
+
+
+def _as_regex(part: str) -> str:
+    return part.replace("[!", "[^") if len(part) > 1 else WILDCARDS.get(part) or pl.escape_regex(part)

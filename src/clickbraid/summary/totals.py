@@ -1,0 +1,191 @@
+"""Add up a run's views and sessions into its summary."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from clickbraid.summary.examples import pick_examples
+from clickbraid.summary.goals import at_goal
+from clickbraid.summary.labels import label_all
+from clickbraid.summary.profiles import Profile, Profiles
+from clickbraid.summary.records import UNCLASSIFIED, Cluster, Group, RunFacts, Stage, Step, Summary, Traffic
+from clickbraid.summary.traffic import ALL, CONVERTS, calendar, count_by, measure_traffic, ranked, tally
+
+ROBOT = "robot: "
+TOP_PAGES, TOP_GROUPS, GROUP_EXAMPLES, NAMED_INPUTS = 25, 40, 3, 5
+LONGEST_TEXT = 300
+
+
+def summarise(views: pl.LazyFrame, sessions: pl.LazyFrame, profiles: Profiles, facts: RunFacts) -> Summary:
+    """Add up a run, in memory that doesn't grow with its views.
+
+    Parameters
+    ----------
+    views
+        Sorted by `session`, which numbers sessions in order of their first view.
+    sessions
+        The rows that `session_table` gave, numbered likewise.
+    profiles
+        What was learned of each cluster.
+    facts
+        What earlier stages counted, and the goals and names that the user gave.
+    """
+    goals, ids = list(dict.fromkeys(facts.goals)), range(len(profiles.clusters))
+    totals = _totals(sessions)
+    periods = calendar(totals["start"], totals["last_start"])
+    traffic = measure_traffic(sessions, [ALL, *ids], goals, periods)
+    endings = tally(count_by(sessions, pl.col("steps").list.last(), "strayed", CONVERTS))
+    reached = tally(count_by(sessions.select("cluster", "steps").explode("steps"), "steps"))
+    sizes = {cluster: endings[cluster].total() for cluster in ids}
+    typical, borderline = pick_examples(views, sessions, sizes)
+    clusters = [
+        Cluster(
+            id=cluster,
+            name=profile.name,
+            sessions=sizes[cluster],
+            share=sizes[cluster] / max(totals["sessions"], 1),
+            path=[step.group for step in profile.steps],
+            steps=_steps(profile, reached[cluster], endings[cluster], goals),
+            marks=profile.marks,
+            typical=typical[cluster],
+            borderline=borderline[cluster],
+            traffic=traffic[cluster],
+            cohesion=profile.cohesion,
+            stability=profile.stability,
+        )
+        for cluster, profile in enumerate(profiles.clusters)
+    ]
+    logged = views.filter(~pl.col("inferred")) if "inferred" in views.collect_schema() else views
+    pages = logged.group_by("page", "group").agg(views=pl.len().cast(pl.Int64)).collect(engine="streaming")
+    top_pages = pages.top_k(TOP_PAGES, by=["views", "page"], reverse=[False, True]).sort(-pl.col("views"), "page")
+    robots = {reason.removeprefix(ROBOT): n for reason, n in facts.dropped.items() if reason.startswith(ROBOT)}
+    summary = Summary(
+        kind=facts.kind,
+        inputs=sorted(facts.inputs)[:NAMED_INPUTS],
+        files=len(facts.inputs),
+        start=_iso(totals["start"]),
+        end=_iso(totals["end"]),
+        lines=facts.lines,
+        rejected=sum(facts.rejected.values()),
+        rejections=_largest_first(facts.rejected),
+        dropped=_largest_first(facts.dropped),
+        robots=_largest_first(robots),
+        views=traffic[ALL].views,
+        inferred=totals["inferred"],
+        visitors=traffic[ALL].visitors,
+        sessions=totals["sessions"],
+        separated=totals["separated"],
+        strands=totals["strands"],
+        unclassified=endings[UNCLASSIFIED].total(),
+        funnel=_funnel(facts, traffic[ALL], totals["sessions"]),
+        counts=facts.counts,
+        warnings=[],
+        clusters=[_renamed(cluster, facts.renames) for cluster in clusters],
+        traffic=traffic[ALL],
+        period=periods.unit,
+        periods=[start.isoformat() for start in periods.starts],
+        pages=ranked(top_pages.select("page", "views").rows(), traffic[ALL].views),
+        groups=_groups(pages, _named_groups(clusters, traffic[ALL]), profiles.labels),
+        group_count=pages["group"].n_unique(),
+        hosts=facts.hosts,
+        parameters=facts.parameters,
+        timeout=facts.timeout,
+        settings={},
+    )
+    warnings = list(dict.fromkeys([*facts.warnings, *_warnings(clusters, traffic[ALL], facts.renames)]))
+    bounded = msgspec.convert(_clip(msgspec.to_builtins(summary)), Summary)
+    return msgspec.structs.replace(bounded, warnings=warnings, settings=facts.settings)
+
+
+def _totals(sessions: pl.LazyFrame) -> dict[str, Any]:
+    if "start" not in sessions.collect_schema():
+        sessions = sessions.with_columns(start=pl.lit(None, pl.Datetime), duration=0.0)
+    totals = sessions.select(
+        pl.col("inferred", "strands").cast(pl.Int64).sum(),
+        sessions=pl.len(),
+        separated=(pl.col("strands") > 1).sum(),
+        start=pl.col("start").min(),
+        last_start=pl.col("start").max(),
+        end=(pl.col("start") + pl.duration(seconds=pl.col("duration").fill_null(0))).max(),
+    )
+    return totals.collect(engine="streaming").row(0, named=True)
+
+
+def _steps(profile: Profile, reached: Counter[int], endings: Counter[Any], goals: Sequence[str]) -> list[Step]:
+    """`endings` counts sessions by their last step, whether they strayed, and whether they reached a goal."""
+    size = max(endings.total(), 1)
+    places = pl.DataFrame([(s.page, s.group) for s in profile.steps], {"page": str, "group": str}, orient="row")
+    is_goal = places.with_columns(goal=pl.any_horizontal(False, *map(at_goal, goals)))["goal"]
+    return [
+        Step(
+            group=step.group,
+            label=step.label,
+            page=step.page,
+            goal=is_goal[at],
+            reached=reached[at],
+            converted=endings[at, False, True] + endings[at, True, True],
+            left=endings[at, False, False],
+            strayed=endings[at, True, False],
+            reached_share=reached[at] / size,
+            left_share=endings[at, False, False] / size,
+        )
+        for at, step in enumerate(profile.steps)
+    ]
+
+
+def _named_groups(clusters: list[Cluster], traffic: Traffic) -> set[str]:
+    flows = [*traffic.flows, *(flow for cluster in clusters for flow in cluster.traffic.flows)]
+    return {flow.source for flow in flows} | {group for cluster in clusters for group in cluster.path}
+
+
+def _groups(pages: pl.DataFrame, named: set[str], labels: Mapping[str, str]) -> list[Group]:
+    """The largest groups, and every other that a path or a flow names."""
+    examples = pl.col("page").top_k_by(["views", "page"], GROUP_EXAMPLES, reverse=[False, True])
+    sizes = pages.group_by("group").agg(pl.col("views").sum(), pages=pl.len()).sort(-pl.col("views"), "group")
+    shown = sizes.filter((pl.int_range(pl.len()) < TOP_GROUPS) | pl.col("group").is_in(named))
+    best = pages.join(shown, on="group", how="semi").group_by("group").agg(examples)
+    unlabelled = [group for group in shown["group"] if group not in labels]
+    labels = {**labels, **label_all(unlabelled, labels.values())}
+    rows = shown.join(best, on="group", maintain_order="left").iter_rows()
+    return [Group(group, labels[group], *rest) for group, *rest in rows]
+
+
+def _funnel(facts: RunFacts, traffic: Traffic, sessions: int) -> list[Stage]:
+    read = "requests" if facts.kind == "log" else "events"
+    counts = {"lines": facts.lines, read: facts.lines - sum(facts.rejected.values()), "views": traffic.views}
+    return [Stage(*stage) for stage in (counts | {"sessions": sessions, "visitors": traffic.visitors}).items()]
+
+
+def _renamed(cluster: Cluster, renames: Mapping[str, str]) -> Cluster:
+    return msgspec.structs.replace(cluster, name=renames.get(cluster.name, renames.get(str(cluster.id), cluster.name)))
+
+
+def _warnings(clusters: list[Cluster], traffic: Traffic, renames: Mapping[str, str]) -> Iterator[str]:
+    for goal in traffic.goals:
+        if not goal.sessions:
+            yield f"No visit reached the goal {goal.goal!r}. A goal matches a whole page or group; * stands for any text."
+    known = {key for cluster in clusters for key in (cluster.name, str(cluster.id))}
+    for name in renames:
+        if name not in known:
+            yield f"No cluster has the name or id {name!r}, so it wasn't renamed."
+
+
+def _largest_first(counts: Mapping[str, int]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
+def _iso(time: datetime | None) -> str | None:
+    return time.isoformat(timespec="seconds") if time else None
+
+
+def _clip(value: Any) -> Any:
+    """Cut overlong pages, wherever they are, so that the summary's size is bounded."""
+    if isinstance(value, dict):
+        return {key: _clip(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_clip(item) for item in value]
+    return value[:LONGEST_TEXT] + "…" if isinstance(value, str) and len(value) > LONGEST_TEXT else value

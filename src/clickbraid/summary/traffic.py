@@ -1,0 +1,160 @@
+"""What is said alike of all sessions and of each cluster's, from streaming counts of the table of sessions."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from clickbraid.summary.records import ANY_GOAL, CONVERTED, LEFT, OTHER, Count, Flow, GoalRate, Spread, Traffic
+from clickbraid.summary.sessions import ROUTE_STOPS
+
+ALL = -2  # The scope of all sessions. Every other scope is a cluster's id.
+TOP_PAGES, TOP_GROUPS = 10, 7
+MOST_PERIODS = 100
+PERIODS = {
+    "hour": ("1h", timedelta(hours=1)),
+    "day": ("1d", timedelta(days=1)),
+    "week": ("1w", timedelta(weeks=1)),
+    "month": ("1mo", timedelta(days=31)),
+    "year": ("1y", timedelta(days=366)),
+}
+CONVERTS = pl.col("goals").list.len() > 0
+
+Tallies = dict[int, Counter[Any]]
+
+
+class Calendar(NamedTuple):
+    """The periods in which sessions are counted over time."""
+
+    unit: str | None
+    starts: list[datetime]
+
+
+def calendar(first: datetime | None, last: datetime | None) -> Calendar:
+    """The shortest periods of which a chart can show all."""
+    if first is None or last is None:
+        return Calendar(None, [])
+    unit = next((unit for unit, (_, span) in PERIODS.items() if last - first < MOST_PERIODS * span), "year")
+    every = PERIODS[unit][0]
+    return Calendar(
+        unit, pl.select(pl.datetime_range(pl.lit(first).dt.truncate(every), last, every)).to_series().to_list()
+    )
+
+
+def count_by(sessions: pl.LazyFrame, *keys: pl.Expr | str) -> pl.DataFrame:
+    """The `count` of sessions with each value of `keys`, in each `cluster` and in `ALL`."""
+    counts = sessions.group_by("cluster", *keys).agg(count=pl.len().cast(pl.Int64)).collect(engine="streaming")
+    together = counts.with_columns(pl.lit(ALL, counts["cluster"].dtype).alias("cluster"))
+    return pl.concat([counts, together.group_by(pl.exclude("count")).sum()])
+
+
+def tally(counts: pl.DataFrame) -> Tallies:
+    """What `count_by` gives, for look-up by scope and key."""
+    tallies: Tallies = defaultdict(Counter)
+    for scope, *key, count in counts.iter_rows():
+        tallies[scope][key[0] if len(key) == 1 else tuple(key)] = count
+    return tallies
+
+
+def ranked(counts: Sequence[tuple[str, int]], total: int) -> list[Count]:
+    """The counts with their shares, and `OTHER` for the rest of the total."""
+    named = [(name, count) for name, count in counts if name != OTHER]
+    rest = total - sum(count for _, count in named)
+    return [Count(name, count, count / total) for name, count in [*named, (OTHER, rest)] if count]
+
+
+def measure_traffic(
+    sessions: pl.LazyFrame, scopes: Sequence[int], goals: Sequence[str], periods: Calendar
+) -> dict[int, Traffic]:
+    """The traffic of each scope."""
+    lengths = tally(count_by(sessions, "views"))
+    visitors = _count_visitors(sessions)
+    tops = {column: _commonest(sessions, column) for column in ("source", "device", "entry", "exit")}
+    reached = tally(count_by(sessions.select("cluster", "goals").filter(CONVERTS).explode("goals"), "goals"))
+    converted = tally(count_by(sessions, CONVERTS))
+    moves = _count_moves(sessions)
+    durations, starts = defaultdict(Counter), defaultdict(Counter)
+    if periods.unit:
+        durations = tally(
+            count_by(sessions.filter(pl.col("views") > 1, pl.col("duration") >= 0), pl.col("duration").round())
+        )
+        starts = tally(count_by(sessions, pl.col("start").dt.truncate(PERIODS[periods.unit][0])))
+
+    def traffic(scope: int) -> Traffic:
+        size = lengths[scope].total()
+        top = {column: ranked(list(counts[scope].items()), size) if counts else [] for column, counts in tops.items()}
+        return Traffic(
+            views=sum(length * count for length, count in lengths[scope].items()),
+            visitors=visitors.get(scope, 0),
+            one_page=lengths[scope][1],
+            length=_spread(lengths[scope]),
+            duration=_spread(durations[scope]),
+            sources=top["source"],
+            devices=top["device"],
+            entries=top["entry"],
+            exits=top["exit"],
+            goals=[_goal_rate(goal, reached[scope][goal], size) for goal in goals],
+            any_goal=_goal_rate(ANY_GOAL, converted[scope][True], size) if goals else None,
+            flows=moves.get(scope, []),
+            timeline=[starts[scope][start] for start in periods.starts],
+        )
+
+    return {scope: traffic(scope) for scope in scopes}
+
+
+def _goal_rate(goal: str, reached: int, size: int) -> GoalRate:
+    return GoalRate(goal, reached, reached / max(size, 1))
+
+
+def _count_visitors(sessions: pl.LazyFrame) -> dict[int, int]:
+    pairs = sessions.select("cluster", "visitor").unique().collect(engine="streaming")
+    return dict(pairs.group_by("cluster").len().iter_rows()) | {ALL: pairs["visitor"].n_unique()}
+
+
+def _commonest(sessions: pl.LazyFrame, column: str) -> Tallies:
+    if column not in sessions.collect_schema():
+        return {}
+    return tally(_top(count_by(sessions.drop_nulls(column), column), column, TOP_PAGES))
+
+
+def _top(counts: pl.DataFrame, name: str, most: int) -> pl.DataFrame:
+    """Each scope's largest counts, in order."""
+    large = counts.filter(pl.col("count") >= pl.col("count").top_k(most).min().over("cluster"))
+    return large.sort("count", name, descending=[True, False]).filter(pl.int_range(pl.len()).over("cluster") < most)
+
+
+def _spread(counts: Counter[float]) -> Spread | None:
+    if not counts:
+        return None
+    values, weights = np.array(sorted(counts.items()), float).T
+    quartiles = np.quantile(values, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
+    return Spread(*quartiles.tolist(), mean=float(np.average(values, weights=weights)))
+
+
+def _count_moves(sessions: pl.LazyFrame) -> dict[int, list[Flow]]:
+    stops = [pl.col("route").list.get(stop, null_on_oob=True) for stop in range(ROUTE_STOPS)]
+    moves = pl.concat(
+        count_by(
+            sessions.filter(pl.col("route").list.len() > step),
+            source.alias("source"),
+            target.alias("target"),
+            CONVERTS.alias("converts"),
+        ).with_columns(step=step)
+        for step, (source, target) in enumerate(pairwise(stops))
+    )
+    stays = moves.group_by("cluster", "source").agg(pl.col("count").sum())
+    shown = _top(stays, "source", TOP_GROUPS).select("cluster", shown="source")
+    for end in ("source", "target"):
+        moves = moves.join(shown, left_on=["cluster", end], right_on=["cluster", "shown"], how="left", coalesce=False)
+        named = pl.when(pl.col(end).is_not_null()).then(pl.col("shown").fill_null(OTHER))
+        moves = moves.with_columns(named.alias(end)).drop("shown", "cluster_right")
+    ending = pl.when("converts").then(pl.lit(CONVERTED)).otherwise(pl.lit(LEFT))
+    merged = moves.group_by("cluster", "step", "source", pl.col("target").fill_null(ending)).agg(pl.col("count").sum())
+    flows = defaultdict(list)
+    for scope, *flow in merged.sort("step", -pl.col("count"), "source", "target").iter_rows():
+        flows[scope].append(Flow(*flow))
+    return flows
