@@ -1,0 +1,7 @@
+"""How alike two strands are, by aligning their pages."""
+
+from clickbraid.alignment.li2009 import Li2009, page_score, page_similarity, url_similarity, viewing_time
+from clickbraid.alignment.matrix import similarity
+from clickbraid.alignment.measures import KnownMeasure
+
+__all__ = ["KnownMeasure", "Li2009", "page_score", "page_similarity", "similarity", "url_similarity", "viewing_time"]

@@ -1,0 +1,56 @@
+"""The matrix of similarities between sessions."""
+
+from typing import Any
+
+import numpy as np
+
+from clickbraid.alignment.measures import KnownMeasure, find_measure
+from clickbraid.alignment.pairs import MAX_STEPS, compare
+from clickbraid.alignment.room import require_room
+from clickbraid.errors import warn
+from clickbraid.tables.views import as_views, strand_runs
+
+TOO_LARGE = "Compare with a sample, passed as `other`, or use Clusterer, which needs no such matrix."
+
+
+def similarity(
+    views: Any, other: Any = None, *, measure: str | KnownMeasure = "li2009", memory: int | str | None = None
+) -> np.ndarray:
+    """Align every session with every other, and say how alike they are.
+
+    Parameters
+    ----------
+    views
+        A Polars, pandas or Arrow table with `session` and `page`. `time` gives viewing times. Where there is a
+        `strand` column, strands are compared instead of sessions.
+    other
+        Views to compare with. By default, `views` themselves.
+    measure
+        "li2009" is Li's (2009), which is at most 1 and has no lower bound. "default" is from 0 to 1, and is learned
+        from `views`. A measure such as `Li2009(round_trip=0.1)` or a fitted `Clusterer`'s `model_.measure` also does.
+    memory
+        The most that the matrix may take, such as "2GB". By default, what the machine or its container has.
+
+    Returns
+    -------
+    numpy.ndarray
+        float32, with a row for each session of `views` and a column for each of `other`, by first appearance.
+        Without `other` it is exactly symmetric with 1 on its diagonal, so `1 - matrix` is a matrix of distances.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> similarity(pl.DataFrame({"session": [1, 1, 2, 2, 2], "page": ["/a", "/b", "/a", "/b", "/c"]})).tolist()
+    [[1.0, 0.75], [0.75, 1.0]]
+    """
+    tables = [as_views(views)] if other is None else [as_views(views), as_views(other)]
+    runs = [strand_runs(table) for table in tables]
+    shape = len(runs[0].lengths), len(runs[-1].lengths)
+    require_room(*shape, np.float32().nbytes, memory, TOO_LARGE)
+    if 0 in shape:
+        return np.empty(shape, np.float32)
+    measure = find_measure(measure, tables[0])
+    sequences = list(map(measure.encode, tables, runs))
+    if long := sum(int((side.lengths > MAX_STEPS).sum()) for side in sequences):
+        warn(f"Only the first {MAX_STEPS:,} views of a session are compared. Longer sessions: {long:,}.")
+    return compare(measure, *sequences)

@@ -1,0 +1,44 @@
+"""What a measure of similarity gives the alignment kernel."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import polars as pl
+
+from clickbraid.alignment.sequences import Sequences
+from clickbraid.tables.views import Runs
+
+
+class Scoring(NamedTuple):
+    """How the pages of one table score against each other.
+
+    Pairing two steps gains what their pages do, times the geometric mean of their weights. Gaps gain nothing.
+
+    Attributes
+    ----------
+    gains
+        Takes two int32 arrays of rows of the table, and returns a C-ordered float32 matrix of what pairing each
+        of the first with each of the second gains. It is symmetric, and is called from threads.
+    identities
+        Viewing times are compared between pages that have the same number here (int32).
+    time_floor
+        Such a pair's gain is multiplied by `time_floor + (1 - time_floor) * shorter time / longer time`.
+    """
+
+    gains: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    identities: np.ndarray
+    time_floor: float
+
+
+class Measure(Protocol):
+    """A measure is a record with these three methods."""
+
+    def encode(self, views: pl.DataFrame, runs: Runs) -> Sequences:
+        """One sequence for each run."""
+
+    def scoring(self, pages: pl.DataFrame) -> Scoring:
+        """Prepare to compare distinct rows from the `pages` of encoded sequences."""
+
+    def normalise(self, gain: np.ndarray, size: np.ndarray, other_size: np.ndarray) -> np.ndarray:
+        """The similarity of sequences whose best alignment has this gain. A size is a sum of weights."""

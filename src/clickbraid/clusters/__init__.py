@@ -1,0 +1,7 @@
+"""Kinds of visit: clusters of strands."""
+
+from clickbraid.clusters.clusterer import METHODS, Clusterer
+from clickbraid.clusters.method import UNCLASSIFIED
+from clickbraid.clusters.model import ClusterModel, session_clusters
+
+__all__ = ["METHODS", "UNCLASSIFIED", "ClusterModel", "Clusterer", "session_clusters"]

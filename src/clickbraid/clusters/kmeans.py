@@ -1,0 +1,39 @@
+"""k-means as Li ran it: on rows of the similarity matrix, from centres drawn at random."""
+
+import numpy as np
+
+from clickbraid.alignment.room import require_room
+from clickbraid.clusters.method import Task
+from clickbraid.clusters.references import ReferenceModel, clipped, references_of
+
+FITTED_STRANDS = 20_000
+BYTES_PER_PAIR = 12
+
+
+class KMeansModel(ReferenceModel, frozen=True, tag="kmeans"):
+    """A strand joins the centre nearest to its similarities to the sample, in which a reference may be repeated."""
+
+    centres: np.ndarray
+
+    def choose(self, similarities: np.ndarray) -> np.ndarray:
+        weighted = self.centres * self.members.sum(axis=0)
+        distances = (weighted * self.centres).sum(axis=1)[:, None] - 2 * weighted @ similarities
+        return np.asarray(distances.argmin(axis=0))
+
+
+def fit_kmeans(task: Task) -> tuple[KMeansModel, None]:
+    """The matrix has a column for each strand of the task's sample, and a row for each of a larger one."""
+    from sklearn.cluster import KMeans
+    from threadpoolctl import threadpool_limits
+
+    strands = task.measure.encode(task.views, task.runs)
+    sample, fitted = task.sample(task.sample_size), task.sample(max(task.sample_size, FITTED_STRANDS))
+    require_room(len(fitted), len(sample), BYTES_PER_PAIR, task.memory, "Give a smaller sample_size.")
+    columns = strands.take(sample).distinct()
+    scale = np.sqrt(columns.counts, dtype=np.float32)  # A column that is there n times counts n times in a distance.
+    rows = clipped(task.measure, strands.take(fitted), columns.sequences) * scale
+    distinct = len(np.unique(rows.view(f"V{rows[0].nbytes}")))
+    with threadpool_limits(1):  # Threads would sum in an order of their own.
+        found = KMeans(min(task.n_clusters, distinct), init="random", n_init=1, random_state=task.seed).fit(rows)
+    references = references_of(strands.take(sample), found.labels_[np.searchsorted(fitted, sample)], found.n_clusters)
+    return KMeansModel(task.measure, *references, found.cluster_centers_ / scale), None

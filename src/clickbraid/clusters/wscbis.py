@@ -1,0 +1,51 @@
+"""WSCBIS (Li 2009, section V): seed the clusters with ROCK, then add each strand where similarity increases most."""
+
+import numpy as np
+
+from clickbraid.alignment import KnownMeasure
+from clickbraid.alignment.sequences import Sequences
+from clickbraid.clusters.method import UNCLASSIFIED, Task
+from clickbraid.clusters.references import ReferenceModel, clipped, references_of
+from clickbraid.clusters.rock import merge_sample
+from clickbraid.kernels.wscbis import join_clusters
+
+BLOCK_CELLS = 1 << 25
+KEPT_STRANDS = 2_000
+
+
+class WscbisModel(ReferenceModel, frozen=True, tag="wscbis"):
+    """Eq. 9 with the clusters as the fit left them: their sizes, their sums over pairs, and a sample of members."""
+
+    sizes: np.ndarray
+    totals: np.ndarray
+
+    def choose(self, similarities: np.ndarray) -> np.ndarray:
+        increases = self.means(similarities) * self.sizes[:, None]
+        return np.asarray((increases / np.where(self.totals, self.totals, 1)[:, None]).argmax(axis=0))
+
+
+def fit_wscbis(task: Task) -> tuple[WscbisModel, np.ndarray]:
+    """Every strand is compared with every other, a block at a time: time is quadratic and memory linear."""
+    strands = task.measure.encode(task.views, task.runs)
+    cluster = merge_sample(strands, task)
+    kept = np.union1d(np.flatnonzero(cluster != UNCLASSIFIED), task.sample(KEPT_STRANDS))
+    totals = grow_clusters(task.measure, strands, cluster)
+    references = references_of(strands.take(kept), cluster[kept], len(totals))
+    return WscbisModel(task.measure, *references, np.bincount(cluster), totals), cluster
+
+
+def grow_clusters(measure: KnownMeasure, strands: Sequences, cluster: np.ndarray) -> np.ndarray:
+    """Fill in each -1 of `cluster`, in order. Returns each cluster's sum of similarities over its pairs of members."""
+    # The last to join comes first, so that the distinct strands which are still to join are always the first columns.
+    order = np.argsort(cluster == UNCLASSIFIED, kind="stable")
+    distinct, reversed_columns, _, _ = strands.take(order[::-1]).distinct()
+    columns = reversed_columns[::-1].copy()
+    joined, totals = cluster[order], np.zeros(cluster.max() + 1)
+    increases = np.zeros((len(totals), len(distinct)))
+    rows = max(BLOCK_CELLS // len(distinct), 1)
+    for start in range(0, len(order), rows):
+        block, waiting = slice(start, start + rows), np.arange(columns[start:].max() + 1)
+        similarities = clipped(measure, distinct.take(columns[block]), distinct.take(waiting))
+        join_clusters(similarities, columns[block], joined[block], increases, totals)
+    cluster[order] = joined
+    return totals
