@@ -1,0 +1,156 @@
+"""How Plotly draws each chart's rows. Every function gives traces and a layout, as plain dictionaries."""
+
+import html
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+from clickbraid.report import rows, sankey
+from clickbraid.report.palette import COLOURS, GREY, Palette
+from clickbraid.report.words import clip, percent, plain
+from clickbraid.summary.records import Count, Flow, Mark
+
+Drawing = tuple[list[dict[str, Any]], dict[str, Any]]
+
+INK, SLATE, PALE = "#1b1d22", "#4a5263", COLOURS[GREY][0]
+LONGEST_LABEL = 70
+ROW_HEIGHT = 32
+FRAME_HEIGHT = 180
+RIBBON_OPACITY = 0.35
+
+
+def label(text: str) -> str:
+    """Plotly reads tags in labels, and TeX between dollar signs, but shows entities as their characters."""
+    return html.escape(plain(clip(text, LONGEST_LABEL)), quote=False).replace("$", "&#36;")
+
+
+def kinds(found: list[rows.Kind], palette: Palette) -> Drawing:
+    bars = _bars([kind.share for kind in found], text=[percent(kind.share) for kind in found])
+    return [bars], _down((kind.name for kind in found), "Share of visits", ".0%")
+
+
+def change(found: list[rows.Shift], palette: Palette) -> Drawing:
+    differences = [shift.after - shift.before for shift in found]
+    dots = {
+        "type": "scatter",
+        "mode": "markers",
+        "x": differences,
+        "marker": {"color": INK, "size": 10, "symbol": ["circle" if s.significant else "circle-open" for s in found]},
+        "error_x": {
+            "array": [shift.high - difference for shift, difference in zip(found, differences, strict=True)],
+            "arrayminus": [difference - shift.low for shift, difference in zip(found, differences, strict=True)],
+            "color": SLATE,
+        },
+    }
+    return [dots], _down((shift.name for shift in found), "Difference in share (hollow: could be chance)", "+.0%")
+
+
+def lines(found: list[rows.Outcome], palette: Palette) -> Drawing:
+    names = (f"{row.outcome}: {row.reason}" if row.reason else row.outcome for row in found)
+    return [_bars([row.lines for row in found])], _down(names, "Lines")
+
+
+def ranking(found: list[Count], palette: Palette) -> Drawing:
+    bars = _bars([row.count for row in found], text=[percent(row.share) for row in found])
+    return [bars], _down((row.name for row in found), "Visits")
+
+
+def path(found: list[rows.PathStep], palette: Palette) -> Drawing:
+    markers = {
+        "went_on": {"color": [palette[step.group].fill for step in found]},
+        "converted": {"color": INK},
+        "strayed": {"color": PALE},
+        "left": {"color": SLATE, "pattern": {"shape": "/", "fillmode": "replace"}},
+    }
+    traces = [
+        _bars([getattr(step, fate) for step in found], name=name, marker=markers[fate])
+        for fate, name in rows.FATES.items()
+    ]
+    return traces, _down((step.label for step in found), "Visits") | {"barmode": "stack"}
+
+
+def marks(found: list[Mark], palette: Palette) -> Drawing:
+    names = (" → ".join(m.items if m.kind == "page" else [palette[item].label for item in m.items]) for m in found)
+    traces = [
+        _bars([mark.inside for mark in found], name="This kind"),
+        _bars([mark.outside for mark in found], name="The rest", marker={"color": PALE}),
+    ]
+    return traces, _down(names, "Visits that include it", ".0%")
+
+
+def visits(found: list[rows.VisitView], palette: Palette) -> Drawing:
+    """One row a strand. An inferred step is hollow."""
+    traces: list[dict[str, Any]] = []
+    names: list[str] = []
+    for (visit, strand), run in groupby(
+        sorted(found, key=lambda v: (v.visit, v.strand)), lambda v: (v.visit, v.strand)
+    ):
+        views = list(run)
+        swatches = [palette[view.group] for view in views]
+        traces.append(
+            {
+                "type": "scatter",
+                "mode": "lines+markers+text",
+                "x": [view.step for view in views],
+                "y": [len(names)] * len(views),
+                "text": [label(swatch.tag) for swatch in swatches],
+                "hovertext": [label(view.page) for view in views],
+                "hoverinfo": "text",
+                "line": {"color": PALE},
+                "marker": {
+                    "size": 24,
+                    "color": [swatch.fill for swatch in swatches],
+                    "symbol": ["square-open" if view.inferred else "square" for view in views],
+                },
+                "textfont": {"color": [INK if v.inferred else s.ink for v, s in zip(views, swatches, strict=True)]},
+            }
+        )
+        names.append(f"branch {strand + 1}" if strand else f"Visit {visit}")
+    return traces, _down(names, "Step") | {"showlegend": False}
+
+
+def time(found: list[rows.Period], palette: Palette) -> Drawing:
+    """A cluster's share of each period. All sessions are always the whole, so they are counted instead."""
+    whole = all(period.share in (None, 1) for period in found)
+    heights = [period.sessions if whole else period.share for period in found]
+    bars = {"type": "bar", "x": [period.start for period in found], "y": heights, "marker": {"color": SLATE}}
+    return [bars], {"yaxis": {"title": "Visits"} if whole else {"title": "Share of all visits", "tickformat": ".0%"}}
+
+
+def flows(found: list[Flow], palette: Palette) -> Drawing:
+    chart = sankey.lay_out(found)
+    nodes = {
+        "label": [label(palette[box.group].label) for box in chart.boxes],
+        "color": [palette[box.group].fill for box in chart.boxes],
+        # Plotly takes a position of 0 as none given.
+        "x": [max(box.column / (chart.columns - 1), 1e-6) for box in chart.boxes],
+        "y": [(box.top + box.height / 2) / chart.height for box in chart.boxes],
+        "pad": sankey.GAP,
+        "line": {"width": 0},
+    }
+    links = {
+        "source": [ribbon.source for ribbon in chart.ribbons],
+        "target": [ribbon.target for ribbon in chart.ribbons],
+        "value": [ribbon.sessions for ribbon in chart.ribbons],
+        "color": [_see_through(palette[ribbon.group].fill) for ribbon in chart.ribbons],
+    }
+    return [{"type": "sankey", "node": nodes, "link": links, "valueformat": ","}], {"height": 600}
+
+
+def _see_through(fill: str) -> str:
+    red, green, blue = bytes.fromhex(fill[1:])
+    return f"rgba({red},{green},{blue},{RIBBON_OPACITY})"
+
+
+def _bars(lengths: list[float], **style: Any) -> dict[str, Any]:
+    return {"type": "bar", "orientation": "h", "x": lengths, "marker": {"color": SLATE}, **style}
+
+
+def _down(names: Iterable[str], across: str, ticks: str = ",") -> dict[str, Any]:
+    """A layout with one row a name, from the top. Rows are numbered, since Plotly would merge those of one name."""
+    labels = [label(name) for name in names]
+    return {
+        "height": FRAME_HEIGHT + ROW_HEIGHT * len(labels),
+        "xaxis": {"title": across, "tickformat": ticks},
+        "yaxis": {"tickvals": list(range(len(labels))), "ticktext": labels, "autorange": "reversed", "zeroline": False},
+    }

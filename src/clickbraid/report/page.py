@@ -1,0 +1,71 @@
+"""The report as one HTML page that needs no network, and its first section for a notebook."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from clickbraid.report import braid, findings, rows, sankey, words
+from clickbraid.report.palette import COLOURS, Palette
+from clickbraid.summary.records import CONVERTED, LEFT, OTHER, Summary
+
+# Every cluster gets a card. Only so many get their own paths and flows, which keeps the file small.
+DETAILED_CLUSTERS = 40
+
+
+def render_report(summary: Summary) -> str:
+    """Write the whole report.
+
+    Parameters
+    ----------
+    summary
+        What a run found. The same summary always gives the same page.
+
+    Returns
+    -------
+    str
+        An HTML document, to be stored as UTF-8.
+    """
+    return _render("report.html", summary)
+
+
+def notebook_html(summary: Summary) -> str:
+    """Write the headline figures and the clusters' cards as a fragment with no script, styled only within itself."""
+    return _render("notebook.html", summary)
+
+
+def _render(template: str, summary: Summary) -> str:
+    detailed = [cluster for cluster in summary.clusters if cluster.sessions][:DETAILED_CLUSTERS]
+    return _templates().get_template(template).render(summary=summary, palette=Palette(summary), detailed=detailed)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        finalize=_printable,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.globals.update(words=words, rows=rows, findings=findings, sankey=sankey, braid=braid)
+    templates.globals.update(COLOURS=COLOURS, OTHER=OTHER, LEFT=LEFT, CONVERTED=CONVERTED)
+    templates.filters.update(
+        number=words.number,
+        counted=words.counted,
+        percent=words.percent,
+        points=words.points,
+        duration=words.duration,
+        clip=words.clip,
+        period=words.period_name,
+        of=words.ratio,
+        css=lambda share: f"{share:.2%}",
+    )
+    return templates
+
+
+def _printable(value: Any) -> Any:
+    """Applied to all that a template prints. What a macro returns is a subclass of str, and already done."""
+    return words.plain(value) if type(value) is str else value

@@ -1,0 +1,152 @@
+"""The rows behind each chart. The page and the Plotly figures both draw these, so they can't disagree."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from clickbraid.summary.records import UNCLASSIFIED, Change, Cluster, Summary, Traffic
+
+# What can follow a step of a typical path: the fields of `PathStep` that add up to `reached`, and their names.
+FATES = {"went_on": "Go on", "converted": "End with a goal reached", "strayed": "Turn off the path", "left": "Leave"}
+
+
+class Kind(NamedTuple):
+    cluster: int
+    name: str
+    sessions: int
+    share: float
+
+
+class Shift(NamedTuple):
+    """A cluster's share in the baseline and now. `low` and `high` bound the difference."""
+
+    cluster: int
+    name: str
+    before: float
+    after: float
+    low: float
+    high: float
+    significant: bool
+
+
+class PathStep(NamedTuple):
+    step: int
+    label: str
+    group: str
+    page: str
+    goal: bool
+    reached: int
+    went_on: int
+    converted: int
+    strayed: int
+    left: int
+
+
+class VisitView(NamedTuple):
+    visit: int
+    typical: bool
+    step: int
+    page: str
+    group: str
+    strand: int
+    inferred: bool
+    seconds: float | None
+
+
+class Period(NamedTuple):
+    """`share` is of all the period's sessions, and None if it had none."""
+
+    start: str
+    sessions: int
+    share: float | None
+
+
+class Outcome(NamedTuple):
+    outcome: str
+    reason: str
+    lines: int
+
+
+def kinds(summary: Summary) -> list[Kind]:
+    """The clusters and the unclassified, which add up to all sessions."""
+    found = [Kind(cluster.id, cluster.name, cluster.sessions, cluster.share) for cluster in summary.clusters]
+    if summary.unclassified:
+        found.append(Kind(UNCLASSIFIED, "Unclassified", summary.unclassified, summary.unclassified / summary.sessions))
+    return found
+
+
+def shifts(summary: Summary) -> list[Shift]:
+    """The shares that can be compared with the baseline's. A new cluster has none."""
+    changes: list[tuple[int, str, Change | None]] = [(c.id, c.name, c.change) for c in summary.clusters]
+    if summary.baseline:
+        changes.append((UNCLASSIFIED, "Unclassified", summary.baseline.unclassified))
+    return [
+        Shift(cluster, name, change.before, change.after, change.low, change.high, change.significant)
+        for cluster, name, change in changes
+        if change and (change.before or change.after)
+    ]
+
+
+def path(cluster: Cluster) -> list[PathStep]:
+    return [
+        PathStep(
+            number,
+            step.label,
+            step.group,
+            step.page,
+            step.goal,
+            step.reached,
+            step.reached - step.converted - step.strayed - step.left,
+            step.converted,
+            step.strayed,
+            step.left,
+        )
+        for number, step in enumerate(cluster.steps, 1)
+    ]
+
+
+def visits(cluster: Cluster) -> list[VisitView]:
+    return [
+        VisitView(visit, visit <= len(cluster.typical), step, v.page, v.group, v.strand, v.inferred, v.seconds)
+        for visit, example in enumerate(cluster.typical + cluster.borderline, 1)
+        for step, v in enumerate(example.views, 1)
+    ]
+
+
+def timeline(summary: Summary, traffic: Traffic) -> list[Period]:
+    return [
+        Period(start, sessions, sessions / everyone if everyone else None)
+        for start, sessions, everyone in zip(summary.periods, traffic.timeline, summary.traffic.timeline, strict=True)
+    ]
+
+
+def set_aside(summary: Summary) -> dict[str, dict[str, int]]:
+    """The lines that are not views, by outcome and then by reason, the commonest first."""
+    robots = {f"robot: {name}" for name in summary.robots}
+    outcomes = {
+        "Unreadable": summary.rejections,
+        "Robots": summary.robots,
+        "Not page views": {reason: lines for reason, lines in summary.dropped.items() if reason not in robots},
+    }
+    return {outcome: dict(Counter(reasons).most_common()) for outcome, reasons in outcomes.items() if reasons}
+
+
+def lines(summary: Summary) -> list[Outcome]:
+    """What became of every line."""
+    outcomes = {**set_aside(summary), "Page views": {"": summary.views}}
+    return [Outcome(outcome, *reason) for outcome, reasons in outcomes.items() for reason in reasons.items()]
+
+
+def settings(summary: Summary) -> list[tuple[str, str]]:
+    """What was read and learned, then the options that have a value, named as in a config file."""
+    learned = {"inputs": summary.inputs, "own hosts": summary.hosts, "content parameters": summary.parameters}
+    return list(_flatten(learned | summary.settings))
+
+
+def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        elif value not in (None, [], ()):
+            yield f"{prefix}{key}", json.dumps(value, ensure_ascii=False)

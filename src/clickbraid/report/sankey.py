@@ -1,0 +1,83 @@
+"""Where the boxes and ribbons of a flow chart go. Heights are pixels from the top, and columns count from 0."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from clickbraid.summary.records import CONVERTED, LEFT, OTHER, Flow
+
+ALL_SESSIONS_HEIGHT = 280
+LABEL_HEIGHT = 22
+GAP = 6
+HAIRLINE = 0.4
+_BELOW_GROUPS = {OTHER: 1, CONVERTED: 2, LEFT: 3}
+
+
+class Box(NamedTuple):
+    column: int
+    group: str
+    sessions: int
+    top: float
+    height: float
+
+
+class Ribbon(NamedTuple):
+    """`source` and `target` index the boxes. `start` and `end` are the ribbon's top edge at each.
+
+    It takes the colour of `group`: its source's, unless it is of those who leave.
+    """
+
+    source: int
+    target: int
+    group: str
+    sessions: int
+    start: float
+    end: float
+    height: float
+
+    def outline(self, column: int) -> str:
+        """An SVG path from this column to the next, never thinner than a hairline."""
+        drop, height = round(self.end - self.start, 1), max(self.height, HAIRLINE)
+        return f"M{column} {self.start:.1f}c.5 0 .5 {drop} 1 {drop}v{height:.1f}c-.5 0 -.5 {-drop} -1 {-drop}z"
+
+
+class Sankey(NamedTuple):
+    boxes: list[Box]
+    ribbons: list[Ribbon]
+    columns: int
+    height: float
+
+
+def lay_out(flows: list[Flow]) -> Sankey:
+    """Stack each column's boxes, then the ribbons at each box in the order of their other ends, so that few cross."""
+    scale = ALL_SESSIONS_HEIGHT / max(sum(flow.sessions for flow in flows if flow.step == 0), 1)
+    boxes = _stack_boxes(flows, scale)
+    place = {(box.column, box.group): index for index, box in enumerate(boxes)}
+    links = sorted((place[f.step, f.source], place[f.step + 1, f.target], f.sessions) for f in flows)
+    leaving, arriving = [box.top for box in boxes], [box.top for box in boxes]
+    ribbons = []
+    for source, target, sessions in links:
+        group = LEFT if boxes[target].group == LEFT else boxes[source].group
+        ribbons.append(Ribbon(source, target, group, sessions, leaving[source], arriving[target], sessions * scale))
+        leaving[source] += sessions * scale
+        arriving[target] += sessions * scale
+    bottom = max((box.top + (box.height + max(box.height, LABEL_HEIGHT)) / 2 for box in boxes), default=0)
+    return Sankey(boxes, ribbons, boxes[-1].column + 1 if boxes else 0, bottom)
+
+
+def _stack_boxes(flows: list[Flow], scale: float) -> list[Box]:
+    sizes: Counter[tuple[int, str]] = Counter()
+    overall: Counter[str] = Counter()
+    for flow in flows:
+        sizes[flow.step + 1, flow.target] += flow.sessions
+        overall[flow.source] += flow.sessions
+        if flow.step == 0:
+            sizes[0, flow.source] += flow.sessions
+    boxes = []
+    filled: dict[int, float] = {}
+    # Groups keep one order in every column, so the eye finds each at about the same height.
+    for column, group in sorted(sizes, key=lambda at: (at[0], _BELOW_GROUPS.get(at[1], 0), -overall[at[1]], at[1])):
+        height = sizes[column, group] * scale
+        room, top = max(height, LABEL_HEIGHT), filled.get(column, 0)
+        boxes.append(Box(column, group, sizes[column, group], top + (room - height) / 2, height))
+        filled[column] = top + room + GAP
+    return boxes

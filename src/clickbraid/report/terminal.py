@@ -1,0 +1,86 @@
+"""The table of clusters that closes a run."""
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from clickbraid.report import rows
+from clickbraid.report.findings import NOTHING_CHANGED, findings
+from clickbraid.report.words import arrow, clip, counted, dates, line_noun, number, percent, plain, points, ratio
+from clickbraid.summary.records import Cluster, Summary
+
+__all__ = ["plain", "print_summary"]
+
+LONGEST_LABEL = 32
+
+
+def print_summary(summary: Summary, console: Console) -> None:
+    """Print the way from lines to visits, the clusters, and what changed since the baseline."""
+    for block in (_funnel(summary), _clusters(summary), *_changes(summary)):
+        console.print(block)
+        console.print()
+
+
+def _funnel(summary: Summary) -> Text:
+    removed = {outcome: sum(reasons.values()) for outcome, reasons in rows.set_aside(summary).items()}
+    text = Text(f"{counted(summary.lines, line_noun(summary))} → {counted(summary.views, 'page view')} → ")
+    text.append(counted(summary.sessions, "visit"), "bold")
+    text.append(f" by {counted(summary.visitors, 'visitor')}")
+    if removed:
+        reasons = ", ".join(f"{number(lines)} {outcome.lower()}" for outcome, lines in removed.items())
+        text.append(f"\nSet aside: {reasons}", "dim")
+    return text
+
+
+def _clusters(summary: Summary) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold underline")
+    table.add_column("#", justify="right", style="dim", no_wrap=True)
+    table.add_column("Kind of visit and typical path", overflow="fold")
+    headings = ["Visits", "Share", "One page"]
+    headings += ["Goal"] * bool(summary.traffic.goals) + ["Change"] * bool(summary.baseline)
+    for heading in headings:
+        table.add_column(heading, justify="right", no_wrap=True)
+    for cluster in summary.clusters:
+        figures = _figures(cluster)
+        table.add_row(str(cluster.id), _name_and_path(cluster), *(figures[heading] for heading in headings))
+    for kind in rows.kinds(summary)[len(summary.clusters) :]:
+        table.add_row("", kind.name, number(kind.sessions), percent(kind.share), style="dim")
+    return table
+
+
+def _name_and_path(cluster: Cluster) -> Text:
+    text = Text.assemble((plain(clip(cluster.name)), "bold"))
+    if len(cluster.steps) > 1:
+        text.append("\n" + " → ".join(plain(clip(step.label, LONGEST_LABEL)) for step in cluster.steps), "dim")
+    return text
+
+
+def _figures(cluster: Cluster) -> dict[str, Text]:
+    goal = cluster.traffic.any_goal
+    return {
+        "Visits": Text(number(cluster.sessions)),
+        "Share": Text(percent(cluster.share), "bold"),
+        "One page": Text(percent(ratio(cluster.traffic.one_page, cluster.sessions))),
+        "Goal": Text(percent(goal.rate) if goal else ""),
+        "Change": _change(cluster),
+    }
+
+
+def _change(cluster: Cluster) -> Text:
+    if cluster.change is None:
+        return Text("new" if cluster.new else "", "bold cyan")
+    difference = points(cluster.change.after - cluster.change.before)
+    if cluster.change.significant:
+        return Text(f"{arrow(cluster.change)} {difference}", "bold cyan")
+    return Text(difference, "dim")
+
+
+def _changes(summary: Summary) -> list[Text]:
+    if summary.baseline is None:
+        return []
+    when = dates(summary.baseline.start, summary.baseline.end) or "the baseline"
+    text = Text.assemble((f"Since {when}", "bold"), (" (Change is in percentage points)", "dim"))
+    lines = [f"{sign} {clip(subject)}: {what}" for sign, subject, what in findings(summary)]
+    for line in lines or [NOTHING_CHANGED]:
+        text.append(f"\n{plain(line)}")
+    return [text]

@@ -1,0 +1,113 @@
+"""Figures, dates and users' text, written the same way in the page, the charts and the terminal."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+
+from clickbraid.summary.records import Change, Spread, Summary
+
+LONGEST_NAME = 160
+# Controls, which a terminal obeys, and the marks that reorder or break the text around them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_PERIOD_FORMATS = {
+    "hour": "{0.day} {0:%b}, {0:%H:%M}",
+    "day": "{0.day} {0:%b %Y}",
+    "week": "{0.day} {0:%b %Y}",
+    "month": "{0:%b %Y}",
+}
+
+
+def plain(text: str) -> str:
+    r"""Spell out the characters that would act instead of showing, so that an escape reads `\x1b`."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def clip(text: str, length: int = LONGEST_NAME) -> str:
+    """Shorten a name in the middle, since a URL's two ends say the most."""
+    if len(text) <= length:
+        return text
+    head = length // 2
+    return f"{text[:head]}…{text[head + 1 - length :]}"
+
+
+def leaf(page: str) -> str:
+    """The last level of a page's path."""
+    path, mark, query = page.partition("?")
+    return path.rstrip("/").rpartition("/")[2] + mark + query or page
+
+
+def ratio(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0
+
+
+def number(count: float) -> str:
+    return f"{count:,.0f}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{number(count)} {noun}{'' if round(count) == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Whole percentages, with a decimal for small ones. Only none reads 0%, and only all reads 100%."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.995 <= share < 1:
+        return ">99%"
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+
+
+def points(difference: float) -> str:
+    """A difference between two shares, in percentage points."""
+    rounded = round(100 * difference, 1)
+    return f"{rounded:+.1f}".replace("-", "−") if rounded else "0.0"
+
+
+def arrow(change: Change) -> str:
+    return "▲" if change.after > change.before else "▼"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    if not minutes:
+        return f"{rest} s"
+    return f"{minutes} min {rest} s" if rest else f"{minutes} min"
+
+
+def between(spread: Spread, write: Callable[[float], str]) -> str:
+    """The range that the middle half of a quantity's values lie in."""
+    low, high = write(spread.low), write(spread.high)
+    return low if low == high else f"{low} – {high}"
+
+
+def period_name(start: str, period: str) -> str:
+    return _PERIOD_FORMATS[period].format(datetime.fromisoformat(start))
+
+
+def dates(start: str | None, end: str | None) -> str:
+    """The days that a run covers, or nothing for an input without times."""
+    if start is None or end is None:
+        return ""
+    first, last = period_name(start, "day"), period_name(end, "day")
+    if first == last:
+        return last
+    return f"{first.removesuffix(last[-5:])} – {last}"
+
+
+def source(summary: Summary) -> str:
+    """The first input's name, and how many others there were."""
+    if not summary.inputs:
+        return ""
+    others = summary.files - 1
+    return clip(summary.inputs[0], 60) + (f" and {counted(others, 'more file')}" if others > 0 else "")
+
+
+def title(summary: Summary) -> str:
+    return f"Visits to {clip(summary.hosts[0], 60)}" if summary.hosts else "Kinds of visit"
+
+
+def line_noun(summary: Summary) -> str:
+    """What the input is made of."""
+    return "line" if summary.kind == "log" else "event"
