@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-GLOB_PART = re.compile(r"\[!?[\w-]+\]|.", re.DOTALL)
+GLOB_PART = re.compile(r"\[!?(?:\w(?:-\w)?)+\]|.", re.DOTALL)
 WILDCARDS = {"*": ".*", "?": "."}
 
 
@@ -16,4 +16,6 @@ def at_goal(goal: str) -> pl.Expr:
 
 
 def _as_regex(part: str) -> str:
-    return part.replace("[!", "[^") if len(part) > 1 else WILDCARDS.get(part) or pl.escape_regex(part)
+    if len(part) > 1 and all(low <= high for low, high in re.findall(r"(\w)-(\w)", part)):
+        return part.replace("[!", "[^")
+    return WILDCARDS.get(part) or pl.escape_regex(part)

@@ -29,18 +29,13 @@ def count_places(members: pl.DataFrame) -> pl.DataFrame:
     """The `views` and `reach` of each `cluster` in each `group`, and under each `prefix` within it."""
     pages = members["page"].unique()
     tokens = url_tokens(pages)
-    prefixes = pl.concat(
-        [
-            pl.DataFrame({"page": pages, "prefix": "", "whole": False}),
-            pl.DataFrame({"page": pages, "prefix": _address(tokens), "whole": True}),
-            *(
-                pl.DataFrame({"page": pages, "prefix": _address(tokens.list.head(depth)), "whole": False}).filter(
-                    tokens.list.len() > depth
-                )
-                for depth in range(1, DEEPEST_FOLDER + 1)
-            ),
-        ]
-    )
+    table = pages.to_frame()
+    folders = [
+        table.with_columns(prefix=_address(tokens.list.head(depth)), whole=False).filter(tokens.list.len() > depth)
+        for depth in range(1, DEEPEST_FOLDER + 1)
+    ]
+    ends = table.with_columns(prefix=pl.lit(""), whole=False), table.with_columns(prefix=_address(tokens), whole=True)
+    prefixes = pl.concat([*ends, *folders])
     return (
         members.lazy()
         .join(prefixes.lazy(), on="page")

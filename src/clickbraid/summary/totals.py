@@ -125,7 +125,7 @@ def _steps(profile: Profile, reached: Counter[int], endings: Counter[Any], goals
             group=step.group,
             label=step.label,
             page=step.page,
-            goal=is_goal[at],
+            goal=is_goal[at] and endings[at, False, True] >= endings[at, False, False],
             reached=reached[at],
             converted=endings[at, False, True] + endings[at, True, True],
             left=endings[at, False, False],

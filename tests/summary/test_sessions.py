@@ -1,0 +1,72 @@
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from clickbraid.summary import session_table
+from clickbraid.summary.goals import at_goal
+from tests.summary.builders import THANKS, assignments, profiles_of, run, shop_run, views_of
+
+NOON = datetime(2026, 3, 2, 12, tzinfo=UTC)
+
+
+def test_a_session_is_aligned_by_its_longest_strand_and_counted_whole():
+    profiles = profiles_of(views_of({"/a /b /c": 10}, {"/x /y": 10}))
+    views = pl.DataFrame(
+        {
+            "page": ["/x", "/a", "/x", "/x", "/y", "/a", "/c", "/z"],
+            "strand": [0, 1, 0, 0, 0, 1, 1, 1],
+            "inferred": [False, False, True, True, False, False, False, False],
+            "time": [NOON, NOON, None, None, NOON, NOON, NOON, NOON + timedelta(seconds=90)],
+        }
+    ).with_columns(session=7, visitor=3, user_id=pl.lit("ann"), group="page", cluster=1 - pl.col("strand"))
+    row = session_table(views, assignments(views), profiles, ["/y", "/b"]).row(0, named=True)
+    assert row == {
+        **{"session": 7, "visitor": 3, "user_id": "ann", "cluster": 0, "fit": 1.0, "start": NOON, "duration": 90.0},
+        **{"views": 6, "inferred": 2, "strands": 2, "entry": "/x", "exit": "/z", "route": ["/a", "/c", "/z"]},
+        **{"steps": [0, 2], "strayed": True, "goals": ["/y"]},
+    }
+
+
+def test_a_step_taken_out_of_order_is_not_reached():
+    sessions = run(views_of({"/a /b /c": 20, "/c /a /b": 1})).sessions
+    assert sessions["steps"].to_list()[-2:] == [[0, 1, 2], [0, 1]]
+
+
+def test_partitions_give_the_rows_of_the_whole():
+    whole = shop_run()
+    parts = [whole.views.filter(pl.col("visitor") % 3 == part) for part in range(3)]
+    tables = [session_table(part, assignments(part), whole.profiles, [THANKS, "/contact"]) for part in parts]
+    assert_frame_equal(pl.concat(tables).sort("session"), whole.sessions)
+
+
+def test_no_views_give_no_rows_of_the_same_types():
+    whole = shop_run()
+    none = whole.views.clear()
+    assert_frame_equal(session_table(none, assignments(none), whole.profiles, [THANKS]), whole.sessions.clear())
+
+
+@pytest.mark.parametrize(
+    ("goal", "page", "group", "matches"),
+    [
+        ("/thanks", "/thanks", "/thanks", True),
+        ("/thanks", "/thanks/", "/thanks/", True),
+        ("/thanks/", "/thanks", "/thanks", True),
+        ("/thanks", "/thanks-anyway", "/thanks-anyway", False),
+        ("/thanks", "/no/thanks", "/no/thanks", False),
+        ("/", "/a", "/a", False),
+        ("/", "/", "/", True),
+        ("/checkout/*", "/checkout/a/b", "/checkout/a/b", True),
+        ("/order/{id}", "/order/17", "/order/{id}", True),
+        ("*.zip", "/get/tool-2.zip", "/get/{file}", True),
+        ("*.zip", "/gzip", "/gzip", False),
+        ("/step[2-4]", "/step3", "/step3", True),
+        ("/step[!2-4]", "/step3", "/step3", False),
+        ("/step[4-2]", "/step3", "/step3", False),
+        ("/?a[0]=(", "/?a[0]=(", "/?a[0]=(", True),
+        ("purchase", "purchase", "purchase", True),
+    ],
+)
+def test_goals_are_globs_on_pages_or_groups(goal, page, group, matches):
+    assert pl.DataFrame({"page": [page], "group": [group]}).select(at_goal(goal)).item() == matches
