@@ -1,0 +1,141 @@
+"""The rules that judge a line by itself."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from clickbraid.clean import resources
+from clickbraid.clean.options import CleanOptions
+from clickbraid.clean.reasons import REASON, first_reason
+from clickbraid.clean.robots import declared_robots
+from clickbraid.errors import OptionError
+from clickbraid.tables.distinct import per_distinct
+from clickbraid.tables.views import has
+from clickbraid.visitors import devices, in_ranges, looks_like_browser
+
+# A line of the first three kinds is no view, but it tells about its visitor. The others may be views.
+EVIDENCE = ("asset", "error", "probe")
+KIND = pl.Enum([*EVIDENCE, "page", "download", "prefetch", "maybe API", "chosen page"])
+NO_PAGE_STATUSES = (0, 101, 204, 205)
+# Apps and server-side trackers report people's events under an HTTP library's name, or one of their own.
+NOT_ROBOTS_IN_EVENTS = ("robot: script", "robot: other")
+
+
+def unwanted(rows: pl.DataFrame, options: CleanOptions) -> pl.Expr:
+    """The reason for each row that the user asked to leave out."""
+    rules = {}
+    start, end = options.period
+    if start or end:
+        if "time" not in rows.columns:
+            raise OptionError("since and until need times, and this table has none. Name its time column.")
+        rules["outside the period"] = (pl.col("time") < pl.lit(start)) | (pl.col("time") >= pl.lit(end))
+    if options.hosts and has(rows, "host"):
+        hosts = [host.lower().removeprefix("www.") for host in options.hosts]
+        rules["other host"] = ~matches_glob(pl.col("host").str.strip_prefix("www."), hosts)
+    if options.exclude_ip and has(rows, "ip"):
+        rules["excluded address"] = pl.lit(in_ranges(rows["ip"], options.exclude_ip))
+    if options.drop_paths:
+        rules["excluded path"] = matches_glob(pl.col("path"), options.drop_paths)
+    if options.drop_agents and has(rows, "user_agent"):
+        rules["excluded agent"] = names_any(pl.col("user_agent"), options.drop_agents)
+    return first_reason(rules)
+
+
+def matches_glob(text: pl.Expr, globs: Sequence[str]) -> pl.Expr:
+    """Whether the whole text fits any glob, in which `*` stands for anything."""
+    patterns = (".*".join(map(pl.escape_regex, glob.split("*"))) for glob in globs)
+    return text.str.contains(f"(?s)^(?:{'|'.join(patterns)})$") if globs else pl.lit(False)
+
+
+def names_any(agent: pl.Expr, pieces: Sequence[str]) -> pl.Expr:
+    """Whether an agent holds any of these pieces, in any letter case."""
+    return matches_glob(agent.str.to_lowercase(), [f"*{piece.lower()}*" for piece in pieces]).fill_null(False)
+
+
+def judge_requests(requests: pl.DataFrame, options: CleanOptions) -> pl.DataFrame:
+    """Each request's `reason`, if its line gives one, its `kind`, and `device`, `browser` and `trusted`.
+
+    A row with a reason and a kind is evidence. One with a reason and no kind is of no further use.
+    """
+    agents = per_distinct(requests["user_agent"], lambda distinct: _describe_agents(distinct, options))
+    paths = per_distinct(requests["path"], resources.describe_paths)
+    lines = requests.hstack(agents).hstack(paths).with_columns(chosen=matches_glob(pl.col("path"), options.keep_paths))
+    excluded = pl.coalesce(unwanted(requests, options), "robot")
+    lines = lines.with_columns(excluded=excluded, reason=first_reason(_not_pages(requests), options.disable))
+    reason, failed = pl.col("reason"), pl.col("status") >= 400
+    kinds = {
+        "asset": (reason == "asset") & ~failed.fill_null(False),
+        "probe": (reason == "back office") | ((reason == "site file") & pl.col("robots_txt")),
+        "error": (reason != "asset") & pl.col("status").is_between(400, 498),
+        None: reason.is_not_null(),
+        "prefetch": _logged(requests, "purpose").str.contains(resources.PREFETCH),
+        "chosen page": pl.col("chosen"),
+        "maybe API": pl.col("maybe_api") & ~_known_page(requests),
+        "download": pl.col("download") | (pl.col("status") == 206),
+    }
+    kind = pl.when(pl.col("excluded").is_not_null()).then(pl.lit(None, KIND))
+    for name, holds in kinds.items():
+        kind = kind.when(holds).then(pl.lit(name, KIND))  # type: ignore[assignment]
+    return lines.select(
+        "device",
+        "browser",
+        "trusted",
+        reason=pl.coalesce("excluded", reason),
+        kind=kind.otherwise(pl.lit("page", KIND)),
+    )
+
+
+def judge_events(events: pl.DataFrame, options: CleanOptions) -> pl.DataFrame:
+    """Each event's `reason`, if any, and its `device` where agents are given. Only named robots are dropped."""
+    if "user_agent" not in events.columns:
+        return events.with_columns(unwanted(events, options)).select("reason")
+    agents = per_distinct(events["user_agent"], lambda distinct: _describe_agents(distinct, options))
+    robot = pl.when(~pl.col("robot").is_in(NOT_ROBOTS_IN_EVENTS)).then("robot")
+    return events.hstack(agents).select("device", reason=pl.coalesce(unwanted(events, options), robot))
+
+
+def _describe_agents(agents: pl.Series, options: CleanOptions) -> pl.DataFrame:
+    described = pl.select(
+        robot=declared_robots(agents),
+        device=devices(agents),
+        browser=looks_like_browser(agents),
+        trusted=names_any(pl.lit(agents), options.keep_agents),
+    )
+    counts = ~pl.col("trusted") & ~pl.col("robot").is_in(pl.Series(options.disable, dtype=REASON).implode())
+    return described.with_columns(robot=pl.when(counts).then("robot"))
+
+
+def _not_pages(requests: pl.DataFrame) -> dict[str, pl.Expr]:
+    method, status, query = pl.col("method"), pl.col("status"), pl.col("query")
+    content_type, destination = _logged(requests, "content_type"), _logged(requests, "fetch_dest")
+    prefetch = _logged(requests, "purpose").is_not_null()
+    by_url = {
+        "asset": (pl.col("asset") & ~_known_page(requests))
+        | content_type.str.contains(resources.ASSET_TYPE)
+        | ~destination.is_in([*resources.PAGE_DESTINATIONS, "empty"]),
+        "back office": pl.col("back_office") & ~pl.col("api"),
+        "site file": pl.col("site_file"),
+        "feed": pl.col("feed") | query.str.contains(resources.FEED_QUERY) | content_type.str.contains("rss|atom"),
+        "API call": pl.col("api")
+        | query.str.contains(resources.API_QUERY)
+        | content_type.str.contains("json|event-stream")
+        | ((destination == "empty") & ~prefetch)
+        | method.is_in(["PUT", "PATCH", "DELETE"]),
+        "data file": pl.col("data"),
+    }
+    return {
+        **{name: holds & ~pl.col("chosen") for name, holds in by_url.items()},
+        "error": status >= 400,
+        "no page shown": ~method.is_in(["GET", "POST", "PUT", "PATCH", "DELETE"])
+        | status.is_in(NO_PAGE_STATUSES)
+        | (_logged(requests, "source_kind") != "eyeball"),
+    }
+
+
+def _known_page(requests: pl.DataFrame) -> pl.Expr:
+    """A logged content type says more than the look of a URL."""
+    return _logged(requests, "content_type").str.starts_with("text/html").fill_null(False) & (pl.col("status") == 200)
+
+
+def _logged(requests: pl.DataFrame, column: str) -> pl.Expr:
+    return pl.col(column) if column in requests.columns else pl.lit(None, pl.String)

@@ -1,0 +1,35 @@
+"""Every reason for which a line is dropped, and how a table of rules gives each line one of them."""
+
+from collections.abc import Collection, Mapping
+
+import polars as pl
+
+UNWANTED = ("outside the period", "other host", "excluded address", "excluded path", "excluded agent")
+INCOMPLETE = ("not a page view", "no page", "no visitor")
+DECLARED_ROBOTS = tuple(
+    f"robot: {kind}"
+    for kind in (
+        *("search engine", "AI crawler", "SEO tool", "advertising", "link preview", "feed reader", "monitor"),
+        *("scanner", "archiver", "research", "automated browser", "script", "other"),
+    )
+)
+NOT_PAGES = ("asset", "feed", "data file", "site file", "back office", "API call", "error", "no page shown")
+NOT_STEPS = ("prefetch", "redirect", "repeated download", "polling", "loaded by a page")
+UNDECLARED_ROBOTS = tuple(
+    f"robot: {sign}" for sign in ("probing", "mostly errors", "too fast", "too regular", "not a browser", "no assets")
+)
+LI_REASONS = (
+    *("suffix gif", "suffix jpg", "suffix jpeg", "suffix css", "suffix js", "not GET"),
+    *("robot: named in agent", "robot: fetched robots.txt", "status 301", "status 404", "status 500"),
+)
+RULES = (*DECLARED_ROBOTS, *NOT_PAGES, *NOT_STEPS, *UNDECLARED_ROBOTS, *LI_REASONS)
+REASON = pl.Enum([*UNWANTED, *INCOMPLETE, *RULES])
+
+
+def first_reason(rules: Mapping[str, pl.Expr], disabled: Collection[str] = ()) -> pl.Expr:
+    """The name of the first rule that holds for each row, or null."""
+    reason = pl.lit(None, REASON)
+    for name, holds in reversed(list(rules.items())):
+        if name not in disabled:
+            reason = pl.when(holds).then(pl.lit(name, REASON)).otherwise(reason)
+    return reason.alias("reason")

@@ -1,0 +1,81 @@
+"""Robots that say what they are in their user agent."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+import polars as pl
+
+from clickbraid.clean.reasons import REASON, first_reason
+
+CLASS_OF_TAG = {
+    "ai-crawler": "AI crawler",
+    "search-engine": "search engine",
+    "feed-reader": "feed reader",
+    "social-preview": "link preview",
+    "monitoring": "monitor",
+    "scanner": "scanner",
+    "seo": "SEO tool",
+    "advertising": "advertising",
+    "archiver": "archiver",
+    "academic": "research",
+    "browser-automation": "automated browser",
+    "http-library": "script",
+}
+# Listed, but people's: a CDN that doesn't pass the agent on, and parts of phones' and in-app browsers' names.
+NOT_ROBOTS = ("Amazon CloudFront", "Sonic", "Viber", r"^Silk\/")
+# For robots that the list lacks. These are sought in lower case.
+TELLING_WORDS = {
+    "robot: feed reader": r"feed|rss|subscriber|netnewswire|liferea|newsboat|podcast",
+    "robot: monitor": r"monitor|uptime|health|probe|check|nagios",
+    "robot: link preview": r"preview|unfurl|thumbnail",
+    "robot: scanner": r"scan|nmap|nuclei",
+    "robot: automated browser": r"headless|phantom|lighthouse",
+    "robot: script": r"python|curl|wget|^java|perl|ruby|^php|^node|powershell|postman|wordpress|xml-?rpc",
+    "robot: other": r"bot|spider|crawl|scrap|fetch|archiv|http|www\.|\w@\w|google",
+}
+INNOCENT_WORDS = r"cubot|abbott|google ?(?:toolbar|tv|t\d|[ /;)]*pixel|[ /;)]*nexus|/)|; google;"
+REGEX_SYNTAX = re.compile(r"(?<!\\)[\[(|*+?^$]|\\[a-zA-Z]")
+
+
+class RobotList(NamedTuple):
+    """The patterns of the crawler-user-agents project. Most are plain names, which are far quicker to seek."""
+
+    names: pl.Series
+    reasons: pl.Series
+    patterns: dict[str, str]
+
+
+def declared_robots(agents: pl.Series) -> pl.Series:
+    """The class of robot that each agent declares itself to be, as a reason, or null."""
+    listed, agent = _robot_list(), pl.first()
+    found = agent.str.extract_many(listed.names.implode(), leftmost=True).list.first()
+    named = found.replace_strict(listed.names, listed.reasons, default=None, return_dtype=REASON)
+    reasons = agents.to_frame().select(reason=named).to_series()
+    lowered = agents.str.to_lowercase().str.replace_all(INNOCENT_WORDS, "")
+    for texts, patterns in ((agents, listed.patterns), (lowered, TELLING_WORDS)):
+        # One pass finds the few that match anything; only those are tried class by class.
+        rows = (reasons.is_null() & texts.str.contains("|".join(patterns.values()))).arg_true()
+        by_class = first_reason({reason: agent.str.contains(pattern) for reason, pattern in patterns.items()})
+        if len(rows):
+            reasons = reasons.scatter(rows, texts.gather(rows).to_frame().select(by_class).to_series())
+    return reasons
+
+
+@cache
+def _robot_list() -> RobotList:
+    from crawleruseragents import CRAWLER_USER_AGENTS_DATA
+
+    names: dict[str, str] = {}
+    patterns: dict[str, list[str]] = {}
+    for robot in CRAWLER_USER_AGENTS_DATA:
+        pattern, tags = robot["pattern"], robot.get("tags", ())
+        reason = "robot: " + next((kind for tag, kind in CLASS_OF_TAG.items() if tag in tags), "other")
+        if pattern in NOT_ROBOTS:
+            continue
+        if REGEX_SYNTAX.search(pattern):
+            patterns.setdefault(reason, []).append(pattern)
+        else:
+            names[pattern.replace("\\", "")] = reason
+    joined = {reason: "|".join(some) for reason, some in patterns.items()}
+    return RobotList(pl.Series(list(names)), pl.Series(list(names.values()), dtype=REASON), joined)

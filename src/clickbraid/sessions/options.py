@@ -1,0 +1,57 @@
+"""What a user can say about how visitors and sessions are found."""
+
+import re
+
+from clickbraid.clean import CleanOptions
+from clickbraid.errors import OptionError, choose
+from clickbraid.visitors import address_ranges
+
+SAMPLE_VIEWS = {"default": 50_000, "li2009": 200_000}
+SECONDS_IN = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+
+
+class VisitOptions(CleanOptions, frozen=True):
+    """The options of `CleanOptions`, and these.
+
+    Attributes
+    ----------
+    rules
+        "default", or "li2009" for the paper's cleaning, users and sessions.
+    timeout
+        The pause that ends a session, such as "30m", "25.5m", "90s" or "2h", or "auto" to learn it from the gaps.
+    trusted_proxies
+        Addresses and ranges of the site's own proxies, which are skipped from the right of X-Forwarded-For.
+    cookie
+        The name of the cookie that identifies a visitor. By default the well-known ones are used.
+    use_ids
+        Whether logged cookies and user names identify visitors.
+    sample_views
+        How many people's views to learn from.
+    seed
+        Decides which visitors are sampled.
+    """
+
+    rules: str = "default"
+    timeout: str = "30m"
+    trusted_proxies: tuple[str, ...] = ()
+    cookie: str | None = None
+    use_ids: bool = True
+    sample_views: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        choose("rules", self.rules, SAMPLE_VIEWS)
+        address_ranges(self.trusted_proxies)
+        if self.timeout != "auto":
+            seconds_in(self.timeout)
+        if self.sample_views is not None and self.sample_views < 1:
+            raise OptionError(f"sample_views must be at least 1, not {self.sample_views}.")
+
+
+def seconds_in(timeout: str) -> float:
+    """Read a length of time such as "30m"."""
+    written = re.fullmatch(rf"(\d{{1,6}}(?:\.\d+)?) ?({'|'.join(SECONDS_IN)})", str(timeout).strip().lower())
+    if not written or not float(written[1]):
+        raise OptionError(f"Can't read the timeout {timeout!r}. Write a length such as 30m, 90s or 2h, or auto.")
+    return float(written[1]) * SECONDS_IN[written[2]]

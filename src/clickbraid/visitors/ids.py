@@ -1,0 +1,98 @@
+"""Logged cookies and user names, which tell visitors apart better than address and agent do."""
+
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+
+import polars as pl
+
+from clickbraid.tables.distinct import per_distinct, stable_hash
+from clickbraid.tables.views import has
+
+# In order of preference. Each captures the part of its value that stays the same from request to request.
+LASTING_COOKIES = (
+    r"_ga=GA\d\.\d+\.([\d.]+)",
+    r"__utma=\d+\.(\d+\.\d+)",
+    r"_pk_id[.\w]*=(\w+)",
+    r"_sp_id[.\w]*=([\w-]+)",
+    r"(?i:ajs_anonymous_id|_shopify_y|Apache|uid|v(?:isitor)?_?id|user_?id)=([^;\s]+)",
+)
+SESSION_COOKIE = r"(?i:[\w.-]*session(?:[_-]?id)?|\w*sess_?id|ASPSESSIONID\w+|(?:connect\.)?sid)=([^;\s]+)"
+COOKIE_START = r"(?:^|;)[\s+]*"
+ID_COLUMNS = ("lasting_id", "user_key", "passing_id")
+UNAUTHORIZED = 401
+RENEWED_WITHIN = timedelta(seconds=5)
+
+
+def logged_ids(requests: pl.DataFrame, cookie: str | None, seed: int) -> list[pl.Series]:
+    """Hashes of the ids that requests carry: a lasting cookie, a user name and a session cookie, each if logged."""
+    ids = {}
+    if has(requests, "cookie"):
+        named = [rf"{re.escape(cookie)}=([^;\s]+)"] if cookie else LASTING_COOKIES
+        ids["lasting_id"] = _cookie_values(requests["cookie"], named)
+        if not cookie:
+            ids["passing_id"] = _cookie_values(requests["cookie"], [SESSION_COOKIE])
+    if has(requests, "user"):
+        ids["user_key"] = requests.select(pl.when(pl.col("status").ne_missing(UNAUTHORIZED)).then("user")).to_series()
+    return [hashed_ids(values, seed).alias(name) for name, values in ids.items()]
+
+
+def hashed_ids(ids: pl.Series, seed: int) -> pl.Series:
+    """A stable hash of each id, and null where there is none."""
+    return pl.Series(stable_hash(ids, seed)).set(ids.is_null(), None)
+
+
+def _cookie_values(headers: pl.Series, patterns: Sequence[str]) -> pl.Series:
+    first_found = pl.coalesce(pl.first().str.extract(COOKIE_START + pattern) for pattern in patterns)
+    return per_distinct(headers, lambda distinct: distinct.to_frame().select(first_found).to_series())
+
+
+def needs_linking(rows: pl.DataFrame) -> bool:
+    """Whether screened rows carry ids, so that `link_ids` would change their keys."""
+    return any(has(rows, column) for column in ID_COLUMNS)
+
+
+def link_ids(partition: pl.DataFrame) -> pl.DataFrame:
+    """Give each client's rows the `visitor_key` of its id. The result must be partitioned again.
+
+    A first request comes before its cookie is set, and a visit before its login. So a row with no id takes the
+    next id that its client shows, or else the last. A client uses the best kind of id that it ever shows.
+    """
+    columns = [column for column in ID_COLUMNS if has(partition, column)]
+    if not columns:
+        return partition.drop(ID_COLUMNS, strict=False)
+    order = [column for column in ("visitor_key", "time", "position") if column in partition.columns]
+    rows = partition.sort(order)
+    if "passing_id" in columns:
+        rows = _follow_renewals(rows)
+    # Where there is an id, it no longer matters who else has the address.
+    replaced = [name for name in ("visitor_key", "address") if name in rows.columns]
+    rows = rows.with_columns(id=pl.coalesce(*map(_nearest, columns)))
+    return (
+        rows.with_columns(pl.coalesce("id", name).alias(name) for name in replaced)
+        .drop("id")
+        .drop(ID_COLUMNS, strict=False)
+    )
+
+
+def _nearest(column: str) -> pl.Expr:
+    client, known = pl.col("visitor_key"), pl.col(column)
+    owner = pl.when(known.is_not_null()).then(client)
+    return (
+        pl.when(owner.backward_fill() == client)
+        .then(known.backward_fill())
+        .when(owner.forward_fill() == client)
+        .then(known.forward_fill())
+    )
+
+
+def _follow_renewals(rows: pl.DataFrame) -> pl.DataFrame:
+    """Sites replace the session cookie at login. One that starts just as its client's last one ends carries it on."""
+    pair = ["visitor_key", "passing_id"]
+    spans = rows.drop_nulls("passing_id").group_by(pair).agg(first=pl.min("time"), last=pl.max("time"))
+    pause = pl.col("first") - pl.col("last").shift()
+    renewed = (pl.col("visitor_key") == pl.col("visitor_key").shift()) & pause.is_between(timedelta(), RENEWED_WITHIN)
+    original = pl.when(~renewed.fill_null(False)).then("passing_id").forward_fill()
+    spans = spans.sort("visitor_key", "first", "last", "passing_id").select(*pair, original=original)
+    followed = rows.join(spans, on=pair, how="left", maintain_order="left")
+    return followed.drop("passing_id").rename({"original": "passing_id"})
