@@ -7,21 +7,28 @@ from typing import NamedTuple
 
 from clickbraid.summary.records import CONVERTED, LEFT, OTHER, Summary
 
+WHITE, BLACK = "#ffffff", "#000000"
 # Pairs of a fill and the ink that reads on it. The fills stay apart under red, green and blue colour blindness.
 COLOURS = (
-    ("#1f6fd6", "#fff"),
-    ("#e69f00", "#111"),
-    ("#009e73", "#000"),
-    ("#5d3a9b", "#fff"),
-    ("#56b4e9", "#111"),
-    ("#bd1f01", "#fff"),
-    ("#f4d35e", "#111"),
-    ("#882255", "#fff"),
-    ("#b8e0a8", "#111"),
-    ("#d55e00", "#000"),
-    ("#b9ac70", "#111"),
-    ("#117733", "#fff"),
-    ("#b4b7bd", "#111"),
+    ("#1f6fd6", WHITE),
+    ("#e69f00", BLACK),
+    ("#009e73", BLACK),
+    ("#5d3a9b", WHITE),
+    ("#56b4e9", BLACK),
+    ("#bd1f01", WHITE),
+    ("#f4d35e", BLACK),
+    ("#882255", WHITE),
+    ("#b8e0a8", BLACK),
+    ("#d55e00", BLACK),
+    ("#b9ac70", BLACK),
+    ("#117733", WHITE),
+    ("#ee7f9d", BLACK),
+    ("#5b3fd1", WHITE),
+    ("#d8c8f5", BLACK),
+    ("#a96b59", BLACK),
+    ("#e8f59a", BLACK),
+    ("#1b3a6b", WHITE),
+    ("#b4b7bd", BLACK),
 )
 GREY = len(COLOURS) - 1
 
@@ -47,7 +54,7 @@ class Palette(dict[str, Swatch]):
 
     def __init__(self, summary: Summary) -> None:
         super().__init__(
-            {OTHER: Swatch("Other", "··"), LEFT: Swatch("Left", "×"), CONVERTED: Swatch("Done, goal reached", "★")}
+            {OTHER: Swatch("Other", "··"), LEFT: Swatch("Left", "×"), CONVERTED: Swatch("Reached a goal", "★")}
         )
         # Colours are few, so they go first to the groups that the most visits pass on their typical path.
         passing: Counter[str] = Counter()

@@ -106,6 +106,12 @@ def path(cluster: Cluster) -> list[PathStep]:
     ]
 
 
+def main_exit(cluster: Cluster) -> PathStep | None:
+    """The step at which the most leave, if there are steps to choose from."""
+    steps = path(cluster)
+    return max((step for step in steps if step.left and len(steps) > 1), key=lambda step: step.left, default=None)
+
+
 def visits(cluster: Cluster) -> list[VisitView]:
     return [
         VisitView(visit, visit <= len(cluster.typical), step, v.page, v.group, v.strand, v.inferred, v.seconds)

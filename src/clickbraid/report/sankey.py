@@ -1,6 +1,6 @@
 """Where the boxes and ribbons of a flow chart go. Heights are pixels from the top, and columns count from 0."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from clickbraid.summary.records import CONVERTED, LEFT, OTHER, Flow
@@ -65,19 +65,28 @@ def lay_out(flows: list[Flow]) -> Sankey:
 
 
 def _stack_boxes(flows: list[Flow], scale: float) -> list[Box]:
-    sizes: Counter[tuple[int, str]] = Counter()
-    overall: Counter[str] = Counter()
+    """The first column is in order of size. Each later box goes level with those that feed it, so ribbons run flat."""
+    sizes: Counter[str] = Counter()
     for flow in flows:
-        sizes[flow.step + 1, flow.target] += flow.sessions
-        overall[flow.source] += flow.sessions
         if flow.step == 0:
-            sizes[0, flow.source] += flow.sessions
-    boxes = []
-    filled: dict[int, float] = {}
-    # Groups keep one order in every column, so the eye finds each at about the same height.
-    for column, group in sorted(sizes, key=lambda at: (at[0], _BELOW_GROUPS.get(at[1], 0), -overall[at[1]], at[1])):
-        height = sizes[column, group] * scale
-        room, top = max(height, LABEL_HEIGHT), filled.get(column, 0)
-        boxes.append(Box(column, group, sizes[column, group], top + (room - height) / 2, height))
-        filled[column] = top + room + GAP
+            sizes[flow.source] += flow.sessions
+    boxes = _stack_column(0, sizes, {group: -size for group, size in sizes.items()}, scale)
+    for step in sorted({flow.step for flow in flows}):
+        middles = {box.group: box.top + box.height / 2 for box in boxes if box.column == step}
+        sizes, pull = Counter(), defaultdict[str, float](float)
+        for flow in flows:
+            if flow.step == step:
+                sizes[flow.target] += flow.sessions
+                pull[flow.target] += flow.sessions * middles[flow.source]
+        boxes += _stack_column(step + 1, sizes, {group: pull[group] / size for group, size in sizes.items()}, scale)
+    return boxes
+
+
+def _stack_column(column: int, sizes: Counter[str], order: dict[str, float], scale: float) -> list[Box]:
+    boxes, top = [], 0.0
+    for group in sorted(sizes, key=lambda group: (_BELOW_GROUPS.get(group, 0), order[group])):
+        height = sizes[group] * scale
+        room = max(height, LABEL_HEIGHT)
+        boxes.append(Box(column, group, sizes[group], top + (room - height) / 2, height))
+        top += room + GAP
     return boxes

@@ -14,6 +14,7 @@ _PERIOD_FORMATS = {
     "day": "{0.day} {0:%b %Y}",
     "week": "{0.day} {0:%b %Y}",
     "month": "{0:%b %Y}",
+    "year": "{0:%Y}",
 }
 
 

@@ -1,0 +1,89 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+from clickbraid.report import notebook_html, render_report
+from clickbraid.report.findings import NOTHING_CHANGED
+from clickbraid.report.page import DETAILED_CLUSTERS
+from clickbraid.summary.records import Change
+from tests.report.summaries import SHAPES, compared, crowded, marked_up, one_session, replace, summary_of
+from tests.summary.builders import shop_summary
+
+
+def text_of(html):
+    body = re.sub(r"<(style|script)>.*?</\1>", "", html, flags=re.DOTALL)
+    return " ".join(re.sub(r"<[^>]*>", " ", body).split())
+
+
+def test_the_four_questions_come_in_order():
+    assert re.findall("<h2>(.*)</h2>", render_report(shop_summary())) == [
+        "What kinds of visit do I get?",
+        "What do they do, and where do they leave?",
+        "How do people move through the site?",
+        "Can I trust it?",
+    ]
+
+
+@pytest.mark.parametrize("render", [render_report, notebook_html])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_no_missing_value_shows(shape, render):
+    assert not re.search(r"\b(None|nan|inf)\b", render(shape()))
+
+
+def test_what_the_input_cannot_say_is_left_out():
+    text = text_of(render_report(one_session()))
+    assert "1 visit " in text
+    for absent in ("goal", "Usual time", "Visits by", "What changed", "Unclassified", "Came from"):
+        assert absent not in text
+
+
+def test_change_is_put_in_words():
+    first, *_, last = compared().clusters
+    text = text_of(render_report(compared()))
+    assert "What changed since 1 Feb – 28 Feb 2026" in text
+    assert f"{first.name} : share of visits fell from {2 * first.share:.0%} to {first.share:.0%}." in text
+    assert f"leaving at {first.steps[0].label} rose from 10% to 40%" in text
+    assert f"{last.name} : a new kind" in text
+    assert text.count("share of visits") == 1
+
+
+def test_chance_raises_no_alarm():
+    chance = Change(0.2, 0.21, -0.02, 0.04, False)
+    clusters = [replace(cluster, change=chance, new=False, leaving=None) for cluster in compared().clusters]
+    text = text_of(render_report(replace(compared(), clusters=clusters)))
+    assert NOTHING_CHANGED in text
+    assert not set("▲▼") & set(text)
+
+
+def test_a_cluster_that_has_vanished_keeps_its_card():
+    summary = summary_of({"/ /a": 3}, {}, {"/ /b": 2})
+    html = render_report(summary)
+    assert 'id="card-1"' in html
+    assert "kind-1" not in html
+
+
+def test_counts_after_each_user_rule_are_listed_in_order():
+    counts = {"users by address": 4575, "users by agent": 5440, "users by reach": 55052}
+    text = text_of(render_report(replace(one_session(), counts=counts)))
+    assert "Users by address 4,575 Users by agent 5,440 Users by reach 55,052" in text
+
+
+def test_control_characters_are_spelled_out():
+    html = render_report(marked_up())
+    assert not set("\x1b\x9b\u202e") & set(html)
+    assert r"\x1b[2J\x9b\u202e" in html
+
+
+def test_many_clusters_of_long_pages_make_a_small_file():
+    clusters = [replace(cluster, id=number) for number, cluster in enumerate(crowded().clusters * 10)]
+    html = render_report(replace(crowded(), clusters=clusters))
+    assert html.count('class="card"') == 300
+    assert html.count('class="panel kind"') == DETAILED_CLUSTERS
+    assert len(html.encode()) < 8_000_000
+
+
+def test_the_report_does_not_load_plotly():
+    check = "import sys, clickbraid.report.charts, clickbraid.report.terminal; sys.exit('plotly' in sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True)
