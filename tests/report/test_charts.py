@@ -4,15 +4,16 @@ import pytest
 from clickbraid import OptionError
 from clickbraid.report import charts, rows
 from clickbraid.report.palette import Palette
-from tests.report.summaries import compared, marked_up, one_session
+from tests.change.builders import changed_summary
+from tests.report.summaries import marked_up, one_session
 from tests.summary.builders import shop_summary
 
-EVERY_CHART = [(name, None if name in ("kinds", "change", "lines") else 0) for name in charts.CHARTS]
+EVERY_CHART = [(name, None if name in ("kinds", "change", "goal_change", "lines") else 0) for name in charts.CHARTS]
 
 
 @pytest.mark.parametrize(("name", "cluster"), EVERY_CHART)
 def test_a_table_has_the_same_columns_with_or_without_rows(name, cluster):
-    full = charts.table(compared(), name, cluster)
+    full = charts.table(changed_summary(), name, cluster)
     assert full.height > 0
     assert charts.table(one_session(), name, cluster).schema == full.schema
     assert charts.figure(one_session(), name, cluster).layout.title.text

@@ -14,6 +14,10 @@ class Knot(NamedTuple):
     arriving: list[int]
     leaving: list[int]
 
+    @property
+    def lanes(self) -> int:
+        return max([self.lane, *self.arriving]) + 1
+
 
 def lay_out(views: list[ExampleView]) -> list[Knot]:
     """Give each new strand the top lane that is free, which an ended strand's is again."""

@@ -1,10 +1,10 @@
 """Each of the report's charts by itself: a Plotly figure, and the table behind it."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, get_type_hints
 
 import polars as pl
-from msgspec import to_builtins
 
 from clickbraid.errors import OptionError, choose
 from clickbraid.report import figures, rows
@@ -44,6 +44,7 @@ class Chart(NamedTuple):
 CHARTS = {
     "kinds": Chart("Kinds of visit", rows.Kind, lambda of: rows.kinds(of.summary), figures.kinds),
     "change": Chart("Change in each kind’s share", rows.Shift, lambda of: rows.shifts(of.summary), figures.change),
+    "goal_change": Chart("Change in goal rates", rows.Shift, lambda of: rows.goal_shifts(of.summary), figures.change),
     "lines": Chart("What became of each line", rows.Outcome, lambda of: rows.lines(of.summary), figures.lines),
     "path": Chart("The typical path", rows.PathStep, lambda of: rows.path(of.cluster), figures.path),
     "visits": Chart("Real visits", rows.VisitView, lambda of: rows.visits(of.cluster), figures.visits),
@@ -55,7 +56,7 @@ CHARTS = {
     "sources": Chart("Came from", Count, lambda of: of.traffic.sources, figures.ranking),
     "devices": Chart("Device", Count, lambda of: of.traffic.devices, figures.ranking),
 }
-_OF_ALL_CLUSTERS = ("kinds", "change", "lines")
+_OF_ALL_CLUSTERS = ("kinds", "change", "goal_change", "lines")
 
 
 def table(summary: Summary, name: str, cluster: int | None = None) -> pl.DataFrame:
@@ -66,8 +67,8 @@ def table(summary: Summary, name: str, cluster: int | None = None) -> pl.DataFra
     summary
         What a run found.
     name
-        "kinds", "change" or "lines", which are of the whole run; "path", "visits" or "marks", which are of one
-        cluster; or "timeline", "flows", "entries", "exits", "sources" or "devices", which are of either.
+        Of the whole run: "kinds", "change", "goal_change", "lines". Of one cluster: "path", "visits", "marks".
+        Of either: "timeline", "flows", "entries", "exits", "sources", "devices".
     cluster
         A cluster's id, or None for all sessions.
 
@@ -77,7 +78,9 @@ def table(summary: Summary, name: str, cluster: int | None = None) -> pl.DataFra
         The columns that docs/report.md lists. There are no rows if the input can't say, as with no times or baseline.
     """
     chart, found = _find(summary, name, cluster)
-    return pl.DataFrame(to_builtins(found), schema=get_type_hints(chart.row), orient="row")
+    types = get_type_hints(chart.row)
+    schema = {column: pl.Datetime("us", "UTC") if kind is datetime else kind for column, kind in types.items()}
+    return pl.DataFrame({column: [getattr(row, column) for row in found] for column in schema}, schema)
 
 
 def figure(summary: Summary, name: str, cluster: int | None = None) -> "Figure":

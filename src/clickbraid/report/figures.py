@@ -42,7 +42,7 @@ def change(found: list[rows.Shift], palette: Palette) -> Drawing:
             "color": SLATE,
         },
     }
-    return [dots], _down((shift.name for shift in found), "Difference in share (hollow: could be chance)", "+.0%")
+    return [dots], _down((shift.name for shift in found), "Difference (hollow: could be chance)", "+.0%")
 
 
 def lines(found: list[rows.Outcome], palette: Palette) -> Drawing:
@@ -125,7 +125,7 @@ def flows(found: list[Flow], palette: Palette) -> Drawing:
         # Plotly takes a position of 0 as none given.
         "x": [max(box.column / (chart.columns - 1), 1e-6) for box in chart.boxes],
         "y": [(box.top + box.height / 2) / chart.height for box in chart.boxes],
-        "pad": sankey.GAP,
+        "pad": sankey.LABEL_HEIGHT,
         "line": {"width": 0},
     }
     links = {
@@ -152,5 +152,11 @@ def _down(names: Iterable[str], across: str, ticks: str = ",") -> dict[str, Any]
     return {
         "height": FRAME_HEIGHT + ROW_HEIGHT * len(labels),
         "xaxis": {"title": across, "tickformat": ticks},
-        "yaxis": {"tickvals": list(range(len(labels))), "ticktext": labels, "autorange": "reversed", "zeroline": False},
+        "yaxis": {
+            "tickvals": list(range(len(labels))),
+            "ticktext": labels,
+            "ticklabelstandoff": 8,
+            "autorange": "reversed",
+            "zeroline": False,
+        },
     }

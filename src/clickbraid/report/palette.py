@@ -1,8 +1,7 @@
 """How each group looks wherever it is drawn: a colour, and two letters for those who can't tell the colour."""
 
 import re
-from collections import Counter
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 from clickbraid.summary.records import CONVERTED, LEFT, OTHER, Summary
@@ -56,13 +55,11 @@ class Palette(dict[str, Swatch]):
         super().__init__(
             {OTHER: Swatch("Other", "··"), LEFT: Swatch("Left", "×"), CONVERTED: Swatch("Reached a goal", "★")}
         )
-        # Colours are few, so they go first to the groups that the most visits pass on their typical path.
-        passing: Counter[str] = Counter()
-        for cluster in summary.clusters:
-            passing.update({step.group: step.reached for step in cluster.steps})
-        groups = [group for group in summary.groups if group.group not in self]
-        for rank, group in enumerate(sorted(groups, key=lambda group: -passing[group.group])):
-            self[group.group] = Swatch(group.label, self._unused_tag(group.label), min(rank, GREY))
+        # Colours go first to the groups on typical paths. A baseline keeps its paths, and so its colours.
+        on_paths = [group for cluster in summary.clusters for group in cluster.path]
+        labels = {group.group: group.label for group in summary.groups if group.group not in self}
+        for rank, group in enumerate(dict.fromkeys([*filter(labels.__contains__, on_paths), *labels])):
+            self[group] = Swatch(labels[group], self._unused_tag(labels[group]), min(rank, GREY))
 
     def __missing__(self, group: str) -> Swatch:
         return self[OTHER]
@@ -71,7 +68,5 @@ class Palette(dict[str, Swatch]):
         """The initials of a label, or else its first letter with a later one, or with a number."""
         first, *others = re.findall(r"[^\W_]+", label) or ["/"]
         taken = {swatch.tag for swatch in self.values()}
-        seconds = [word[0] for word in others] + list(first[1:] + "".join(others)) + [""]
-        tags = [first[0].upper() + second.lower() for second in seconds]
-        numbered = (f"{first[0].upper()}{number}" for number in count(2))
-        return next((tag for tag in tags if tag not in taken), None) or next(t for t in numbered if t not in taken)
+        seconds = chain((word[0] for word in others), first[1:], *others, [""], map(str, count(2)))
+        return next(tag for second in seconds if (tag := first[0].upper() + second.lower()) not in taken)

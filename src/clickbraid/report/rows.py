@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from clickbraid.summary.records import UNCLASSIFIED, Change, Cluster, Summary, Traffic
@@ -19,7 +20,7 @@ class Kind(NamedTuple):
 
 
 class Shift(NamedTuple):
-    """A cluster's share in the baseline and now. `low` and `high` bound the difference."""
+    """A cluster's share, or its goal rate, in the baseline and now. `low` and `high` bound the difference."""
 
     cluster: int
     name: str
@@ -57,7 +58,7 @@ class VisitView(NamedTuple):
 class Period(NamedTuple):
     """`share` is of all the period's sessions, and None if it had none."""
 
-    start: str
+    start: datetime
     sessions: int
     share: float | None
 
@@ -78,14 +79,21 @@ def kinds(summary: Summary) -> list[Kind]:
 
 def shifts(summary: Summary) -> list[Shift]:
     """The shares that can be compared with the baseline's. A new cluster has none."""
-    changes: list[tuple[int, str, Change | None]] = [(c.id, c.name, c.change) for c in summary.clusters]
-    if summary.baseline:
-        changes.append((UNCLASSIFIED, "Unclassified", summary.baseline.unclassified))
-    return [
-        Shift(cluster, name, change.before, change.after, change.low, change.high, change.significant)
-        for cluster, name, change in changes
-        if change and (change.before or change.after)
-    ]
+    found = [_shift(cluster.id, cluster.name, cluster.change) for cluster in summary.clusters]
+    found.append(_shift(UNCLASSIFIED, "Unclassified", summary.baseline.unclassified if summary.baseline else None))
+    return list(filter(None, found))
+
+
+def goal_shifts(summary: Summary) -> list[Shift]:
+    """The rates of reaching any goal that can be compared with the baseline's."""
+    found = (_shift(c.id, c.name, c.traffic.any_goal.change) for c in summary.clusters if c.traffic.any_goal)
+    return list(filter(None, found))
+
+
+def _shift(cluster: int, name: str, change: Change | None) -> Shift | None:
+    if change is None or change.before == change.after == 0:
+        return None
+    return Shift(cluster, name, change.before, change.after, change.low, change.high, change.significant)
 
 
 def path(cluster: Cluster) -> list[PathStep]:
@@ -122,7 +130,7 @@ def visits(cluster: Cluster) -> list[VisitView]:
 
 def timeline(summary: Summary, traffic: Traffic) -> list[Period]:
     return [
-        Period(start, sessions, sessions / everyone if everyone else None)
+        Period(datetime.fromisoformat(start), sessions, sessions / everyone if everyone else None)
         for start, sessions, everyone in zip(summary.periods, traffic.timeline, summary.traffic.timeline, strict=True)
     ]
 

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from clickbraid.report import rows
 from clickbraid.report.findings import NOTHING_CHANGED, findings
-from clickbraid.report.words import arrow, clip, counted, dates, line_noun, number, percent, plain, points, ratio
+from clickbraid.report.words import arrow, clip, counted, dates, line_noun, number, percent, plain, points
 from clickbraid.summary.records import Cluster, Summary
 
 __all__ = ["plain", "print_summary"]
@@ -36,7 +36,7 @@ def _clusters(summary: Summary) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold underline")
     table.add_column("#", justify="right", style="dim", no_wrap=True)
     table.add_column("Kind of visit and typical path", overflow="fold")
-    headings = ["Visits", "Share", "One page"]
+    headings = ["Visits", "Share", "Pages"]
     headings += ["Goal"] * bool(summary.traffic.goals) + ["Change"] * bool(summary.baseline)
     for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)
@@ -50,17 +50,18 @@ def _clusters(summary: Summary) -> Table:
 
 def _name_and_path(cluster: Cluster) -> Text:
     text = Text.assemble((plain(clip(cluster.name)), "bold"))
-    if len(cluster.steps) > 1:
-        text.append("\n" + " → ".join(plain(clip(step.label, LONGEST_LABEL)) for step in cluster.steps), "dim")
+    path = " → ".join(clip(step.label, LONGEST_LABEL) for step in cluster.steps)
+    if path not in cluster.name:
+        text.append(f"\n{plain(path)}", "dim")
     return text
 
 
 def _figures(cluster: Cluster) -> dict[str, Text]:
-    goal = cluster.traffic.any_goal
+    goal, length = cluster.traffic.any_goal, cluster.traffic.length
     return {
         "Visits": Text(number(cluster.sessions)),
         "Share": Text(percent(cluster.share), "bold"),
-        "One page": Text(percent(ratio(cluster.traffic.one_page, cluster.sessions))),
+        "Pages": Text(number(length.median) if length else ""),
         "Goal": Text(percent(goal.rate) if goal else ""),
         "Change": _change(cluster),
     }

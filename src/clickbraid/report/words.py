@@ -83,15 +83,15 @@ def between(spread: Spread, write: Callable[[float], str]) -> str:
     return low if low == high else f"{low} – {high}"
 
 
-def period_name(start: str, period: str) -> str:
-    return _PERIOD_FORMATS[period].format(datetime.fromisoformat(start))
+def period_name(start: datetime, period: str) -> str:
+    return _PERIOD_FORMATS[period].format(start)
 
 
 def dates(start: str | None, end: str | None) -> str:
     """The days that a run covers, or nothing for an input without times."""
     if start is None or end is None:
         return ""
-    first, last = period_name(start, "day"), period_name(end, "day")
+    first, last = (period_name(datetime.fromisoformat(time), "day") for time in (start, end))
     if first == last:
         return last
     return f"{first.removesuffix(last[-5:])} – {last}"
@@ -106,7 +106,7 @@ def source(summary: Summary) -> str:
 
 
 def title(summary: Summary) -> str:
-    return f"Visits to {clip(summary.hosts[0], 60)}" if summary.hosts else "Kinds of visit"
+    return f"Visits to {clip(summary.hosts[0], 60) if summary.hosts else 'your site'}"
 
 
 def line_noun(summary: Summary) -> str:
