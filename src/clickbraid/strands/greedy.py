@@ -22,6 +22,7 @@ class GreedyModel(Record, frozen=True, tag="greedy"):
     has_site_map: bool
     m: float
     entry_names: list[str] | None
+    by_group: bool
 
     def chain(self, unseen: int = 0) -> Chain:
         """The chain, with room for some states that training never saw."""
@@ -55,7 +56,13 @@ class GreedyModel(Record, frozen=True, tag="greedy"):
 
 
 def learn_greedy(
-    states: pl.Series, sessions: Runs, links: pl.DataFrame | None, *, m: float, entry_names: Sequence[str] | None
+    states: pl.Series,
+    sessions: Runs,
+    links: pl.DataFrame | None,
+    *,
+    m: float,
+    entry_names: Sequence[str] | None,
+    by_group: bool,
 ) -> GreedyModel:
     """Count the entries and steps of `sessions`. The site map `links` is between states."""
     clicks = states.gather(sessions.rows)
@@ -75,4 +82,5 @@ def learn_greedy(
         has_site_map=links is not None and len(links) > 0,
         m=m,
         entry_names=None if entry_names is None else list(entry_names),
+        by_group=by_group,
     )

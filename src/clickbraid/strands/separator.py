@@ -7,43 +7,176 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from clickbraid.errors import OptionError, choose
 from clickbraid.estimator import Estimator
+from clickbraid.pages import Groups, learn_groups
 from clickbraid.records import Record
+from clickbraid.strands.clicks import groups_of
 from clickbraid.strands.greedy import GreedyModel, learn_greedy
-from clickbraid.tables.views import as_views, has, session_runs
+from clickbraid.strands.learned import LearnedModel, Split, learn_model, referrers_only
+from clickbraid.strands.mixtures import pick
+from clickbraid.tables.views import Runs, as_frame, as_views, has, session_runs
+
+MOST_STRANDS_ASKED = 16
 
 
 class SeparatorModel(Record, frozen=True):
-    """All that a separator learned."""
+    """All that a separator learned. `groups` is None if it needs none, or was fitted on a `group` column."""
 
-    rule: GreedyModel | None
+    rule: LearnedModel | GreedyModel
+    groups: Groups | None = None
 
 
 @dataclass(eq=False, kw_only=True)
 class Separator(Estimator[SeparatorModel]):
-    """Divide sessions into strands: by logged tab ids, or by Poženel's greedy rule."""
+    """Divide sessions into strands: tabs, tasks, or people who share an address.
+
+    Parameters
+    ----------
+    method
+        "auto" goes by tab ids, then by referrers, then by a score learned from the sessions given to `fit`.
+        "referrers" leaves out the learned score. "greedy" is the method of Poženel, Mahnič and Kukar (2010),
+        which splits about half of ordinary sessions.
+    false_splits
+        For "auto": the share of ordinary sessions of three views or more that the learned score may split.
+    m
+        For "greedy": the weight of the prior in the m-estimate.
+    states
+        For "greedy": "page" or "group".
+    entry_pages
+        For "greedy": the states that open a strand. By default, any whose probability as an entry is at least that
+        of stepping to it.
+    min_length, max_length
+        For "greedy": sessions with fewer or more views are left out of training.
+    random_state
+        The seed of training.
+
+    Examples
+    --------
+    >>> views = pl.DataFrame({"session": 1, "page": ["/a", "/x", "/b", "/y"], "referrer": [None, None, "/a", "/x"]})
+    >>> Separator(method="referrers").fit_transform(views)["strand"].to_list()
+    [0, 1, 0, 1]
+    """
 
     method: str = "auto"
+    false_splits: float = 0.025
     m: float = 10.0
+    states: str = "page"
     entry_pages: Sequence[str] | None = None
+    min_length: int = 1
+    max_length: int | None = None
     random_state: int = 0
 
     def fit(self, views: Any, links: Any = None) -> Self:
-        """Learn how people move through the site."""
-        views = as_views(views)
-        rule = None
-        if self.method == "greedy":
-            rule = learn_greedy(views["page"], session_runs(views), links, m=self.m, entry_names=self.entry_pages)
-        self.model_ = SeparatorModel(rule)
+        """Learn how people move through the site.
+
+        Parameters
+        ----------
+        views
+            A table with `session` and `page`. `time`, `referrer`, `group` and `tab` are used when present.
+        links
+            A site map: a table with `source` and `target`.
+        """
+        methods = {"auto": self._fit_auto, "referrers": self._fit_referrers, "greedy": self._fit_greedy}
+        fit = choose("separation method", self.method, methods)
+        self.model_ = fit(
+            as_views(views),
+            None if links is None else as_frame(links, needs=("source", "target"), name="The table of links"),
+        )
         return self
 
     def transform(self, views: Any, strands: int | None = None) -> pl.DataFrame:
-        """Add `strand` and `strand_confidence`."""
+        """Find the strands of each session.
+
+        Parameters
+        ----------
+        views
+            As for `fit`.
+        strands
+            How many strands every session has, if that is known. Tab ids overrule it, and "greedy" takes it as a limit.
+
+        Returns
+        -------
+        polars.DataFrame
+            The same rows, with `strand`, numbered from 0 in each session by first view, and `strand_confidence`, the
+            probability that the session is interleaved. That is null where it was not split, and for "greedy".
+        """
+        if strands is not None and strands not in range(1, MOST_STRANDS_ASKED + 1):
+            raise OptionError(f"strands must be a whole number from 1 to {MOST_STRANDS_ASKED}, not {strands!r}.")
+        rule, groups, count = self.model_.rule, self.model_.groups, strands and int(strands)
         views = as_views(views)
-        sessions, found = session_runs(views), np.zeros(len(views), np.int32)
-        if self.model_.rule:
-            found[sessions.rows] = self.model_.rule.separate(views["page"], sessions, strands)
-        elif has(views, "tab"):
-            first_view = pl.col("row").min().over("session", "tab")
-            found = views.with_row_index("row").select(first_view.rank("dense").over("session") - 1).to_numpy()[:, 0]
-        return views.with_columns(strand=pl.Series(found, dtype=pl.Int32), strand_confidence=pl.lit(None, pl.Float32))
+        sessions = session_runs(views)
+        found, confidence = np.zeros(len(views), np.int32), np.full(len(views), np.nan, np.float32)
+        if isinstance(rule, GreedyModel):
+            states = groups_of(views, groups) if rule.by_group else views["page"]
+            found[sessions.rows] = rule.separate(states, sessions, count)
+        else:
+            tabbed, others = _by_tab_ids(views, sessions)
+            splits = (tabbed, _follow_tabs(views, tabbed)), (others, rule.separate(views, others, groups, count))
+            for runs, split in splits:
+                is_split = np.maximum.reduceat(split.strands, runs.offsets[:-1]) > 0
+                found[runs.rows] = split.strands
+                confidence[runs.rows] = np.repeat(np.where(is_split, split.confidence, np.nan), runs.lengths)
+        return views.with_columns(strand=pl.Series(found), strand_confidence=pl.Series(confidence, nan_to_null=True))
+
+    def fit_transform(self, views: Any, links: Any = None) -> pl.DataFrame:
+        """`fit`, then `transform` the same views."""
+        return self.fit(views, links).transform(views)
+
+    def _fit_auto(self, views: pl.DataFrame, links: pl.DataFrame | None) -> SeparatorModel:
+        if not 0 <= self.false_splits <= 0.5:
+            raise OptionError(f"false_splits is a share, from 0 to 0.5, not {self.false_splits!r}.")
+        tabbed, others = _by_tab_ids(views, session_runs(views))
+        if len(others.rows) < len(tabbed.rows):
+            return SeparatorModel(referrers_only())
+        groups = _own_groups(views)
+        rule = learn_model(views, others, groups, links, false_splits=self.false_splits, seed=self.random_state)
+        return SeparatorModel(rule, groups)
+
+    def _fit_referrers(self, views: pl.DataFrame, links: pl.DataFrame | None) -> SeparatorModel:
+        return SeparatorModel(referrers_only())
+
+    def _fit_greedy(self, views: pl.DataFrame, links: pl.DataFrame | None) -> SeparatorModel:
+        if not self.m >= 0:
+            raise OptionError(f"m must be 0 or more, not {self.m!r}.")
+        by_group = choose("kind of state", self.states, {"page": False, "group": True})
+        groups = _own_groups(views) if by_group else None
+        states = groups_of(views, groups) if by_group else views["page"]
+        if by_group and links is not None:
+            links = links.select(_to_groups(links[end], views["page"], states, groups) for end in ("source", "target"))
+        sessions = session_runs(views)
+        kept = (sessions.lengths >= self.min_length) & (sessions.lengths <= (self.max_length or len(views)))
+        sessions = pick(sessions, np.flatnonzero(kept))
+        rule = learn_greedy(states, sessions, links, m=self.m, entry_names=self.entry_pages, by_group=by_group)
+        return SeparatorModel(rule, groups)
+
+
+def _own_groups(views: pl.DataFrame) -> Groups | None:
+    return None if has(views, "group") else learn_groups(views["page"])
+
+
+def _to_groups(pages: pl.Series, seen: pl.Series, their_groups: pl.Series, groups: Groups | None) -> pl.Series:
+    """The group of each of a site map's pages, or null for one whose group is not known."""
+    if groups is not None:
+        return groups.of(pages).alias(pages.name)
+    first = seen.is_first_distinct()
+    return pages.replace_strict(seen.filter(first), their_groups.filter(first), default=None, return_dtype=pl.String)
+
+
+def _by_tab_ids(views: pl.DataFrame, sessions: Runs) -> tuple[Runs, Runs]:
+    """The sessions that have a tab id, and the others."""
+    if not has(views, "tab"):
+        return pick(sessions, np.empty(0, np.int64)), sessions
+    tabbed = np.logical_or.reduceat(views["tab"].is_not_null().to_numpy()[sessions.rows], sessions.offsets[:-1])
+    return pick(sessions, np.flatnonzero(tabbed)), pick(sessions, np.flatnonzero(~tabbed))
+
+
+def _follow_tabs(views: pl.DataFrame, sessions: Runs) -> Split:
+    """A strand for each tab. A view with no tab id stays in the tab of the view before it."""
+    certain = np.ones(len(sessions.lengths))
+    if not len(certain):
+        return Split(np.empty(0, np.int32), certain)
+    tabs = views.select("session", "tab")[sessions.rows].with_row_index("row")
+    tabs = tabs.with_columns(pl.col("tab").forward_fill().backward_fill().over("session"))
+    tabs = tabs.with_columns(opened=pl.col("row").min().over("session", "tab"))
+    return Split(tabs.select(pl.col("opened").rank("dense").over("session") - 1).to_series().to_numpy(), certain)

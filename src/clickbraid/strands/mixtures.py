@@ -1,0 +1,94 @@
+"""Sessions interleaved on purpose, so that their strands are known: to train on, and to evaluate with."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from clickbraid.tables.views import Runs
+
+SWITCH_CHANCE = 0.3
+
+
+class Mixtures(NamedTuple):
+    """Mixture `i` is `rows[offsets[i]:offsets[i + 1]]`. Strands are numbered by their first view."""
+
+    rows: np.ndarray
+    offsets: np.ndarray
+    strands: np.ndarray
+    seconds: np.ndarray
+
+
+class Parts(NamedTuple):
+    """The views of the sessions to be mixed, a session after another and `count` sessions to a mixture."""
+
+    runs: Runs
+    count: int
+    elapsed: np.ndarray  # Seconds since the session began.
+
+    def spread(self, by_session: np.ndarray) -> np.ndarray:
+        return np.repeat(by_session, self.runs.lengths)
+
+    def running_sum(self, values: np.ndarray) -> np.ndarray:
+        """Within each session, the sum of the values before each view."""
+        sums = values.cumsum() - values
+        return np.asarray(sums - self.spread(sums[self.runs.offsets[:-1]]))
+
+
+def _uniform(parts: Parts, rng: np.random.Generator) -> np.ndarray:
+    """Every interleaving is as likely as any other."""
+    session = parts.spread(np.arange(len(parts.runs.lengths)))
+    return np.asarray(np.sort(session + rng.random(len(session))) - session)
+
+
+def _bursty(parts: Parts, rng: np.random.Generator) -> np.ndarray:
+    """After each view, the next session may get its turn."""
+    return parts.running_sum(rng.random(len(parts.elapsed)) < SWITCH_CHANCE)
+
+
+def _by_clock(parts: Parts, rng: np.random.Generator) -> np.ndarray:
+    """Each session keeps its pace, and the later ones begin at some moment during the first."""
+    durations = parts.elapsed[parts.runs.offsets[1:] - 1].reshape(-1, parts.count)
+    delays = np.round(rng.random(durations.shape) * durations[:, :1]) * (np.arange(parts.count) > 0)
+    return np.asarray(parts.elapsed + parts.spread(delays.ravel()))
+
+
+MIXINGS: dict[str, Callable[[Parts, np.random.Generator], np.ndarray]] = {
+    "uniform": _uniform,
+    "bursty": _bursty,
+    "clock": _by_clock,
+}
+
+
+def pick(sessions: Runs, chosen: np.ndarray) -> Runs:
+    """Some of the sessions, by number."""
+    starts = sessions.offsets[chosen]
+    lengths = sessions.offsets[chosen + 1] - starts
+    offsets = np.concatenate([[0], lengths.cumsum()])
+    return Runs(sessions.rows[np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)], offsets)
+
+
+def draw(pool: np.ndarray, mixtures: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """For each mixture, a row of `count` different sessions of the pool."""
+    strides = rng.integers(1, (len(pool) - 1) // max(count - 1, 1), (mixtures, 1), endpoint=True)
+    firsts = rng.integers(len(pool), size=(mixtures, 1))
+    return np.asarray(pool[(firsts + strides * np.arange(count)) % len(pool)])
+
+
+def mix(sessions: Runs, seconds: np.ndarray, chosen: np.ndarray, mixing: str, rng: np.random.Generator) -> Mixtures:
+    """Interleave the sessions of each row of `chosen`. Unless by the clock, a view keeps the wait that followed it."""
+    runs, count = pick(sessions, chosen.ravel()), chosen.shape[1]
+    session = np.repeat(np.arange(chosen.size), runs.lengths)
+    parts = Parts(runs, count, seconds[runs.rows] - seconds[runs.first_rows][session])
+    turns = MIXINGS[mixing](parts, rng)
+    order = np.lexsort((turns, session // count))
+    offsets = runs.offsets[::count].copy()
+    first_turns = turns[runs.offsets[:-1]].reshape(-1, count)
+    strands = first_turns.argsort(kind="stable").argsort().ravel()[session]
+    if mixing == "clock":
+        return Mixtures(runs.rows[order], offsets, strands[order], turns[order])
+    waits = np.diff(parts.elapsed, append=0)
+    waits[runs.offsets[1:] - 1] = parts.elapsed[runs.offsets[1:] - 1] / np.maximum(runs.lengths - 1, 1)
+    waits = waits[order]
+    passed = np.nancumsum(waits) - waits
+    return Mixtures(runs.rows[order], offsets, strands[order], passed)

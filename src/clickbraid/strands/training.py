@@ -1,0 +1,114 @@
+"""Learning to tell strands apart from sessions that have no labels, by interleaving them on purpose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from clickbraid.kernels import braid
+from clickbraid.kernels.braid import Clicks, Search
+from clickbraid.strands.calibration import LONGEST_EXAMPLE, Calibration, calibrate
+from clickbraid.strands.clicks import runs_of, select
+from clickbraid.strands.mixtures import draw, mix, pick
+from clickbraid.strands.search import KEYS_PER_VIEW, deal, entries_of, new_table, weigh
+from clickbraid.tables.views import Runs
+
+SHORTEST_SESSION, LONGEST_PART, LONGEST_JUDGED = 3, 20, 500
+SEARCH = Search(2, 4, False)
+BATCH, LEARNING_RATE, MOMENTUM, MEMORY, INITIAL_SPREAD = 32, 0.02, 0.9, 0.99, 0.15
+JUDGED_AT_ONCE = 0.05  # The share of sessions that are left out of the counts together.
+
+# How to mix, and whether to keep the times. Lessons are given in turn.
+TIMED_LESSONS = [("clock", True)] * 6 + [("bursty", True), ("bursty", False)]
+UNTIMED_LESSONS = [("bursty", False)] * 7 + [("uniform", False)]
+
+
+class Effort(NamedTuple):
+    """How much to spend on learning."""
+
+    rounds: int
+    examples: int  # In each round, and at most `examples_per_session` for each session long enough to mix.
+    examples_per_session: int
+    judged_views: int
+    shortest_part: int
+
+
+class Trainer:
+    """Counts what sessions do and trains the network. No session is ever scored on counts that include it."""
+
+    def __init__(self, clicks: Clicks, links: np.ndarray, rng: np.random.Generator) -> None:
+        self.clicks, self.sessions, self.rng = clicks, runs_of(clicks), rng
+        self.lengths = self.sessions.lengths
+        self.counted = np.ones(len(self.lengths), bool)
+        self.lessons = UNTIMED_LESSONS if np.isnan(clicks.seconds).any() else TIMED_LESSONS
+        self.weights = initial_weights(rng)
+        roomy = new_table(links=links, room=KEYS_PER_VIEW * len(clicks.names))
+        braid.tally(roomy, clicks, 1)
+        self.table = new_table(entries_of(roomy))
+
+    def self_train(self, effort: Effort, false_splits: float) -> Calibration:
+        """Train, set aside the sessions that look interleaved, and do so again."""
+        eligible = self.rng.permutation(np.flatnonzero(self.lengths >= SHORTEST_SESSION))
+        eligible = eligible[np.argsort(self.lengths[eligible] > LONGEST_JUDGED, kind="stable")]
+        judged = eligible[self.lengths[eligible].cumsum() <= effort.judged_views]
+        for _ in range(effort.rounds):
+            parts = self._pool(effort.shortest_part, LONGEST_PART)
+            self._train(parts, min(effort.examples, effort.examples_per_session * len(parts)))
+            blocks = np.array_split(judged, min(round(1 / JUDGED_AT_ONCE), len(judged)))
+            own = np.concatenate([self._weigh(block[:, None]) for block in blocks])
+            mixed = np.concatenate(
+                [self._weigh(draw(parts, BATCH, 2, self.rng)) for _ in range(len(judged) // 256 + 4)]
+            )
+            calibration = calibrate(own, self.lengths[judged], mixed, false_splits)
+            self._count(judged, own <= calibration.needed(self.lengths[judged]))
+        return calibration
+
+    def _pool(self, shortest: int, longest: int) -> np.ndarray:
+        return np.flatnonzero(self.counted & (self.lengths >= shortest) & (self.lengths <= longest))
+
+    def _train(self, parts: np.ndarray, examples: int) -> None:
+        """Adam, on batches of as many ordinary sessions as mixtures."""
+        wholes, steps = self._pool(SHORTEST_SESSION, LONGEST_EXAMPLE), examples // BATCH
+        mean, square = np.zeros_like(self.weights), np.zeros_like(self.weights)
+        for step in range(steps):
+            lesson = self.lessons[step % len(self.lessons)]
+            gradient = self._gradient(draw(parts, BATCH // 2, 2, self.rng), *lesson)
+            gradient += self._gradient(draw(wholes, BATCH // 2, 1, self.rng), *lesson)
+            mean += (1 - MOMENTUM) * (gradient - mean)
+            square += (1 - MEMORY) * (gradient**2 - square)
+            spread = np.sqrt(square / (1 - MEMORY ** (step + 1))) + 1e-3
+            self.weights -= LEARNING_RATE * (1 - step / steps) * mean / spread
+
+    def _gradient(self, chosen: np.ndarray, mixing: str, timed: bool) -> np.ndarray:
+        with self._examples(chosen, mixing, timed) as (clicks, truth):
+            return deal(self.table, self.weights, clicks, SEARCH, truth).gradient
+
+    def _weigh(self, chosen: np.ndarray) -> np.ndarray:
+        with self._examples(chosen, *self.lessons[0]) as (clicks, _):
+            return weigh(self.table, self.weights, clicks)
+
+    @contextmanager
+    def _examples(self, chosen: np.ndarray, mixing: str, timed: bool) -> Iterator[tuple[Clicks, np.ndarray]]:
+        """Mix each row of sessions, and leave them out of the counts for as long as they are in use."""
+        mixtures = mix(self.sessions, self.clicks.seconds, chosen, mixing, self.rng)
+        clicks = select(self.clicks, Runs(mixtures.rows, mixtures.offsets))
+        left_out = select(self.clicks, pick(self.sessions, np.unique(chosen[self.counted[chosen]])))
+        braid.tally(self.table, left_out, -1)
+        yield clicks._replace(seconds=mixtures.seconds + (0 if timed else np.nan)), mixtures.strands
+        braid.tally(self.table, left_out, 1)
+
+    def _count(self, sessions: np.ndarray, counted: np.ndarray) -> None:
+        for change, changed in (1, counted & ~self.counted[sessions]), (-1, ~counted & self.counted[sessions]):
+            braid.tally(self.table, select(self.clicks, pick(self.sessions, sessions[changed])), change)
+        self.counted[sessions] = counted
+
+
+def initial_weights(rng: np.random.Generator) -> np.ndarray:
+    """Random, but for the linear unit, which starts as a first-order chain that is slow to switch."""
+    weights = rng.normal(0, INITIAL_SPREAD, (3, braid.FEATURES + 1, braid.HIDDEN)).astype(np.float32)
+    linear = weights[:, :, 0]
+    linear[:] = 0
+    linear[:, braid.FEATURES] = linear[:, braid.STEP_LIFT] = linear[braid.CONTINUE, 20] = 1
+    linear[braid.OPEN, 0] = -2
+    return weights
