@@ -11,6 +11,7 @@ from clickbraid.summary.traffic import ALL, CONVERTS
 
 # The chance of a false alarm in each family of tests: shares, goal rates, leaving, and new kinds of visit.
 FAMILY_LEVEL, FAMILIES = 0.01, 4
+NOTABLE = 0.01  # No step is named for a smaller change in leaving.
 
 Changes = dict[tuple[int, str | int], Change]
 
@@ -115,7 +116,7 @@ def _most_changed(cluster: Cluster, changes: Changes) -> StepChange | None:
     steps = [
         StepChange(at, step.label, change)
         for at, step in enumerate(cluster.steps)
-        if (change := changes.get((cluster.id, at))) and change.before != change.after
+        if (change := changes.get((cluster.id, at))) and abs(change.after - change.before) >= NOTABLE
     ]
     return max(steps, key=lambda step: _strength(step.change), default=None)
 

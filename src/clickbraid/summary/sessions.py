@@ -40,10 +40,10 @@ def session_table(
         *members.select("cluster", "fit")[member_offsets[:-1]],
         views=np.diff(offsets),
         inferred=np.diff(session_offsets(views)) - np.diff(offsets),
-        strands=_highest(logged["strand"], offsets) + 1 if "strand" in views.columns else pl.lit(1, pl.Int32),
+        strands=_highest(logged["strand"], offsets) + 1,
         entry=first["page"],
         exit=last["page"],
-        route=_routes(members, member_offsets),
+        route=_routes(logged, offsets),
         steps=_bits_as_lists()[steps_taken(steps, member_offsets)],
         strayed=steps[member_offsets[1:] - 1] < 0,
         goals=_goals_reached(logged, offsets, goals),
@@ -64,12 +64,12 @@ def _bits_as_lists() -> pl.Series:
     return pl.Series(lists, dtype=pl.List(pl.Int8))
 
 
-def _routes(members: pl.DataFrame, offsets: np.ndarray) -> pl.Series:
-    """Each session's first few groups, with a run of views in one group as one stop."""
-    group = members["group"]
+def _routes(logged: pl.DataFrame, offsets: np.ndarray) -> pl.Series:
+    """Each session's first few groups, strand after strand, with a run of views in one group as one stop."""
+    session = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    group = logged["group"].gather(np.argsort(session << 32 | logged["strand"].to_numpy(), kind="stable"))
     arrives = (group != group.shift()).fill_null(True).to_numpy(writable=True)
     arrives[offsets[:-1]] = True
-    session = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     stop = arrives.cumsum()
     early = stop - stop[offsets[:-1]][session] < ROUTE_STOPS
     stops = pl.DataFrame({"session": session, "group": group}).filter(arrives & early).set_sorted("session")

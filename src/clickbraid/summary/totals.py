@@ -139,7 +139,7 @@ def _steps(profile: Profile, reached: Counter[int], endings: Counter[Any], goals
 
 def _named_groups(clusters: list[Cluster], traffic: Traffic) -> set[str]:
     flows = [*traffic.flows, *(flow for cluster in clusters for flow in cluster.traffic.flows)]
-    return {flow.source for flow in flows} | {group for cluster in clusters for group in cluster.path}
+    return {end for flow in flows for end in (flow.source, flow.target)} | {group for cluster in clusters for group in cluster.path}
 
 
 def _groups(pages: pl.DataFrame, named: set[str], labels: Mapping[str, str]) -> list[Group]:

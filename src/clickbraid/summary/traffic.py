@@ -136,25 +136,30 @@ def _spread(counts: Counter[float]) -> Spread | None:
 
 
 def _count_moves(sessions: pl.LazyFrame) -> dict[int, list[Flow]]:
+    """Each scope's flows, which name the largest groups at each stop."""
     stops = [pl.col("route").list.get(stop, null_on_oob=True) for stop in range(ROUTE_STOPS)]
-    moves = pl.concat(
-        count_by(
-            sessions.filter(pl.col("route").list.len() > step),
-            source.alias("source"),
-            target.alias("target"),
-            CONVERTS.alias("converts"),
-        ).with_columns(step=step)
-        for step, (source, target) in enumerate(pairwise(stops))
-    )
-    stays = moves.group_by("cluster", "source").agg(pl.col("count").sum())
-    shown = _top(stays, "source", TOP_GROUPS).select("cluster", shown="source")
-    for end in ("source", "target"):
-        moves = moves.join(shown, left_on=["cluster", end], right_on=["cluster", "shown"], how="left", coalesce=False)
-        named = pl.when(pl.col(end).is_not_null()).then(pl.col("shown").fill_null(OTHER))
-        moves = moves.with_columns(named.alias(end)).drop("shown", "cluster_right")
-    ending = pl.when("converts").then(pl.lit(CONVERTED)).otherwise(pl.lit(LEFT))
-    merged = moves.group_by("cluster", "step", "source", pl.col("target").fill_null(ending)).agg(pl.col("count").sum())
-    flows = defaultdict(list)
-    for scope, *flow in merged.sort("step", -pl.col("count"), "source", "target").iter_rows():
-        flows[scope].append(Flow(*flow))
+    ending = pl.when(CONVERTS).then(pl.lit(CONVERTED)).otherwise(pl.lit(LEFT))
+    flows, sources = defaultdict(list), None
+    for step, (source, target) in enumerate(pairwise(stops)):
+        going = sessions.filter(source.is_not_null())
+        moves = count_by(going, source.alias("source"), target.fill_null(ending).alias("target"))
+        targets = _largest(moves, "target")
+        merged = moves.group_by(
+            "cluster",
+            source=_shown(moves, "source", _largest(moves, "source") if sources is None else sources),
+            target=_shown(moves, "target", targets),
+        ).agg(pl.col("count").sum())
+        for scope, *flow in merged.sort(-pl.col("count"), "source", "target").iter_rows():
+            flows[scope].append(Flow(step, *flow))
+        sources = targets
     return flows
+
+
+def _largest(moves: pl.DataFrame, end: str) -> pl.DataFrame:
+    groups = moves.filter(~pl.col(end).is_in([LEFT, CONVERTED])).group_by("cluster", group=end)
+    return _top(groups.agg(pl.col("count").sum()), "group", TOP_GROUPS)
+
+
+def _shown(moves: pl.DataFrame, end: str, largest: pl.DataFrame) -> pl.Expr:
+    found = moves.select("cluster", group=end).join(largest, on=["cluster", "group"], how="left", maintain_order="left")
+    return pl.when(found["count"].is_not_null() | moves[end].is_in([LEFT, CONVERTED])).then(end).otherwise(pl.lit(OTHER))
