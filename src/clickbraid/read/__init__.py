@@ -1,6 +1,7 @@
 """Logs and event tables, from wherever they are kept, as chunks of requests or events."""
 
-from clickbraid.read.inputs import Chunk, Input, Log, Piece, open_input, read_chunks, read_log, read_piece
+from clickbraid.read.chunks import Chunk, Piece
+from clickbraid.read.inputs import Input, Log, open_input, read_chunks, read_log, read_piece
 from clickbraid.read.options import ReadOptions
 
 __all__ = ["Chunk", "Input", "Log", "Piece", "ReadOptions", "open_input", "read_chunks", "read_log", "read_piece"]

@@ -1,85 +1,146 @@
-"""From what a user names to chunks of rows."""
+"""Opening an input, and reading it: on all threads here, or a piece at a time anywhere."""
 
-import glob
-import gzip
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar, overload
 
 import polars as pl
 
+from clickbraid.errors import InputError, warn
+from clickbraid.read.blocks import Part
+from clickbraid.read.chunks import Chunk, Piece, read_unit, units_of
+from clickbraid.read.files import File, Spool, find_files
+from clickbraid.read.layouts import SAMPLE_ROWS, Layout, typed_layout
 from clickbraid.read.options import ReadOptions
-from clickbraid.tables.views import TIME
+from clickbraid.read.survey import Surveyed, chronological, less_copies, survey
+from clickbraid.tables.views import as_frame
+from clickbraid.threads import in_threads
 
-COMBINED = (
-    r'^(?<ip>\S+) \S+ \S+ \[(?<time>[^\]]+)\] "(?<method>[A-Z]+) (?<path>[^ ?]+)(?:\?(?<query>\S+)?)?[^"]*" '
-    r'(?<status>\d{3}) (?<bytes>\S+)(?: "(?<referrer>[^"]*)" "(?<user_agent>[^"]*)")?'
-)
+PIECE_BYTES = 64 << 20
+MAX_NOTES = 5
+FILES_AT_ONCE = 16
 
-
-class Chunk(NamedTuple):
-    rows: pl.DataFrame
-    origins: pl.DataFrame
-    rejected: pl.DataFrame
-    warnings: tuple[str, ...]
-    size: int
-
-
-class Piece(NamedTuple):
-    number: int
-    source: Any
-    kind: str
-    size: int
+Outcome = TypeVar("Outcome")
 
 
 class Input(NamedTuple):
+    """`kind` is "log" or "events". `warnings` tell of files left out. Standard input is kept as long as this is."""
+
     kind: str
     pieces: list[Piece]
     files: list[str]
     warnings: list[str]
+    spool: Spool | None = None
 
 
 class Log(NamedTuple):
+    """What `read_log` gives: `requests` in file order, and the `rejected` lines' file, line and reason."""
+
     requests: pl.DataFrame
     rejected: pl.DataFrame
 
 
 def open_input(inputs: Any, options: ReadOptions | None = None) -> Input:
-    if isinstance(inputs, pl.DataFrame):
-        return Input("events", [Piece(0, inputs, "events", int(inputs.estimated_size()))], [], [])
-    names = [inputs] if isinstance(inputs, str | Path) else inputs
-    files = sorted({file for name in names for file in glob.glob(str(name))})  # noqa: PTH207
-    kind = "events" if ".csv" in files[0] else "log"
-    return Input(kind, [Piece(n, file, kind, Path(file).stat().st_size) for n, file in enumerate(files)], files, [])
+    """Find what there is to read in a data frame, or in one or more paths, folders, globs, URLs and `-`."""
+    options = options or ReadOptions()
+    names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    if not isinstance(names, list | tuple | set | Iterator):
+        return _open_frame(as_frame(inputs, needs=(), name="The input"), options)
+    spool = Spool()
+    files = find_files(names, spool)
+    batches = (files[start : start + FILES_AT_ONCE] for start in range(0, len(files), FILES_AT_ONCE))
+    found = [one for batch in in_threads(lambda some: [survey(f, options) for f in some], batches) for one in batch]
+    kind = next((kind for kind in ("log", "events") if any(one.kind == kind for one in found)), None)
+    if kind is None:
+        worst = min(found, key=lambda one: one.kind == "empty")
+        raise InputError(worst.problem + (f" Nor can the other {len(found) - 1:,} files be used." if found[1:] else ""))
+    notes = [
+        f"A file was left out: {one.problem}" if one.problem else f"{one.file.name} was left out: it is no log."
+        for one in found
+        if one.kind not in (kind, "empty")
+    ]
+    usable, copies = less_copies([one for one in found if one.kind == kind])
+    usable.sort(key=chronological)
+    parts = _settle([Part(one.file, number, one.layout) for number, one in enumerate(usable)], options)
+    pieces = list(_pieces(parts, usable, options))
+    return Input(kind, pieces, [one.file.name for one in usable], _a_few(notes) + _a_few(copies), spool)
+
+
+def _open_frame(frame: pl.DataFrame, options: ReadOptions) -> Input:
+    file = File("The data frame", None, "", int(frame.estimated_size()))
+    layout = typed_layout(file.name, frame.head(SAMPLE_ROWS), options)
+    piece = Piece(tuple(_settle([Part(file, 0, layout)], options, frame)), options, file.size, frame)
+    return Input("log" if layout.holds_requests else "events", [piece], [], [])
+
+
+def _a_few(notes: list[str]) -> list[str]:
+    more = len(notes) - MAX_NOTES
+    return [*notes[:MAX_NOTES], f"{more:,} more files were left out."] if more > 1 else notes
+
+
+def _settle(parts: list[Part], options: ReadOptions, frame: pl.DataFrame | None = None) -> list[Part]:
+    """Make tables agree on what one's first rows may not show: whether events are named, and if days come first."""
+    layouts = {part.number: part.layout for part in parts if isinstance(part.layout, Layout)}
+    named_events = any(layout.named_events for layout in layouts.values())
+
+    def read_as(day_first: bool) -> list[Part]:
+        settled = {n: one._replace(day_first=day_first, named_events=named_events) for n, one in layouts.items()}
+        return [part._replace(layout=settled.get(part.number, part.layout)) for part in parts]
+
+    if all(layout.day_first for layout in layouts.values()):
+        return read_as(True)
+    doubt = None
+    readings = [(read_unit(unit, options) for unit in units_of(read_as(order), frame)) for order in (True, False)]
+    for by_day, by_month in zip(*readings, strict=True):
+        if len(by_day.rows) != len(by_month.rows) or not by_day.origins.equals(by_month.origins):
+            return read_as(len(by_day.rows) >= len(by_month.rows))
+        for row in (by_day.rows["time"] != by_month.rows["time"]).arg_true()[: 0 if doubt else 1]:
+            doubt = (*by_day.origins.row(row), by_day.rows["time"][row], by_month.rows["time"][row])
+    if doubt:
+        file, line, *times = doubt
+        first, second = (
+            pl.Series([time]).dt.convert_time_zone(options.timezone).dt.strftime("%-d %B")[0] for time in times
+        )
+        raise InputError(
+            f"{file}, line {line}: the date could be {first} or {second}, and no other date settles it. "
+            "Give --date-format day-first or --date-format month-first."
+        )
+    return read_as(True)
+
+
+def _pieces(parts: list[Part], found: list[Surveyed], options: ReadOptions) -> Iterator[Piece]:
+    """Large plain logs in ranges, and small files together."""
+    batch: list[Part] = []
+    size = 0
+    for part, one in zip(parts, found, strict=True):
+        if batch and size + one.size > PIECE_BYTES:
+            yield Piece(tuple(batch), options, size)
+            batch, size = [], 0
+        if one.divisible and one.file.size > PIECE_BYTES:
+            for start in range(0, one.file.size, PIECE_BYTES):
+                stop = min(start + PIECE_BYTES, one.file.size)
+                yield Piece((part._replace(start=start, stop=stop),), options, stop - start)
+        else:
+            batch.append(part)
+            size += one.size
+    if batch:
+        yield Piece(tuple(batch), options, size)
 
 
 def read_piece(piece: Piece) -> Iterator[Chunk]:
-    if piece.kind == "events":
-        rows = piece.source if isinstance(piece.source, pl.DataFrame) else pl.read_csv(piece.source)
-        rows = rows.rename({"session": "session_id"}, strict=False)
-        if rows.schema.get("time") == pl.String:
-            rows = rows.with_columns(pl.col("time").str.to_datetime(time_unit="us", time_zone="UTC"))
-    else:
-        data = Path(piece.source).read_bytes()
-        text = (gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data).decode(errors="replace")
-        rows = pl.Series(text.splitlines()).str.extract_groups(COMBINED).struct.unnest()
-        rows = rows.with_columns(
-            pl.col("time").str.to_datetime("%d/%b/%Y:%H:%M:%S %z", strict=False).cast(TIME),
-            pl.col("status").cast(pl.Int16),
-            pl.col("bytes").cast(pl.Int64, strict=False),
-            pl.col("referrer", "user_agent").replace(["-", ""], None),
-        )
-    line = pl.int_range(1, pl.len() + 1)
-    rows = rows.with_columns(position=line + (piece.number << 40), file=pl.lit(str(piece.source)[:200]), line=line)
-    good = pl.col("page" if piece.kind == "events" else "time").is_not_null()
-    rejected = rows.filter(~good).select("file", "line", reason=pl.lit("not a known log format"))
-    rows = rows.filter(good)
-    yield Chunk(rows.drop("file", "line"), rows.select("file", "line"), rejected, (), piece.size)
+    """Read one piece on the calling thread, in bounded memory."""
+    return (read_unit(unit, piece.options) for unit in units_of(piece.parts, piece.frame))
 
 
-def read_chunks(source: Input) -> Iterator[Chunk]:
-    for piece in source.pieces:
-        yield from read_piece(piece)
+@overload
+def read_chunks(source: Input) -> Iterator[Chunk]: ...
+@overload
+def read_chunks(source: Input, then: Callable[[Chunk], Outcome]) -> Iterator[Outcome]: ...
+def read_chunks(source: Input, then: Callable[[Chunk], Any] = lambda chunk: chunk) -> Iterator[Any]:
+    """Read a whole input in order, on all threads, which also do what is `then` to be done with each chunk."""
+    first = source.pieces[0]
+    files = (part._replace(stop=None) for piece in source.pieces for part in piece.parts if part.start == 0)
+    yield from in_threads(lambda unit: then(read_unit(unit, first.options)), units_of(files, first.frame))
 
 
 def read_log(
@@ -90,5 +151,34 @@ def read_log(
     timezone: str = "UTC",
     captured_request_headers: Sequence[str] = (),
 ) -> Log:
-    chunks = list(read_chunks(open_input(inputs)))
-    return Log(pl.concat(c.rows for c in chunks).drop("position"), pl.concat(c.rejected for c in chunks))
+    """Read web server logs. Their format and compression are recognised.
+
+    Parameters
+    ----------
+    inputs
+        A file, a folder, a glob, an fsspec URL or `-` for standard input; or a list of them.
+    log_format
+        Apache's LogFormat or nginx's log_format string, for a format of the server owner's making.
+    escape
+        The `escape=` of nginx's log_format: "default", "json" or "none".
+    timezone
+        The zone of times that name none, as HAProxy's don't.
+    captured_request_headers
+        The headers that HAProxy captures, in order.
+
+    Returns
+    -------
+    Log
+        `requests` has time (UTC), ip, method, path, query, status, referrer, user_agent and bytes, and host, user,
+        cookie and a few more where they are logged. `rejected` has file, line and reason.
+    """
+    headers = tuple(captured_request_headers)
+    options = ReadOptions(log_format=log_format, escape=escape, timezone=timezone, captured_request_headers=headers)
+    source = open_input(inputs, options)
+    if source.kind != "log":
+        raise InputError(f"{(*source.files, 'The input')[0]} is an event table, not a log. Read it with read_events.")
+    chunks = list(read_chunks(source, lambda chunk: (chunk.rows.drop("position"), chunk.rejected, chunk.warnings)))
+    requests, rejected, warnings = zip(*chunks, strict=True)
+    for text in (*source.warnings, *(text for texts in warnings for text in texts)):
+        warn(text)
+    return Log(pl.concat(requests, how="diagonal"), pl.concat(rejected))

@@ -6,6 +6,7 @@ from clickbraid.errors import OptionError
 from clickbraid.records import Record
 
 NGINX_ESCAPES = ("default", "json", "none")
+DAY_FIRST = {"day-first": True, "month-first": False}
 
 
 class ReadOptions(Record, frozen=True):
@@ -16,6 +17,7 @@ class ReadOptions(Record, frozen=True):
     timezone: str = "UTC"
     captured_request_headers: tuple[str, ...] = ()
     date_format: str | None = None
+    session_lines: bool = False
     page_column: str | None = None
     time_column: str | None = None
     user_column: str | None = None
@@ -24,7 +26,13 @@ class ReadOptions(Record, frozen=True):
     referrer_column: str | None = None
     label_column: str | None = None
 
+    @property
+    def date_pattern(self) -> str | None:
+        return None if self.date_format in DAY_FIRST else self.date_format
+
     def __post_init__(self) -> None:
+        if self.date_pattern and "%" not in self.date_pattern:
+            raise OptionError("The date_format must be day-first, month-first or a pattern such as '%d/%m/%Y %H:%M'.")
         if self.escape not in NGINX_ESCAPES:
             raise OptionError(f"Unknown escape {self.escape!r}. Choose from: {', '.join(NGINX_ESCAPES)}.")
         try:

@@ -1,0 +1,279 @@
+"""Finding lines in a block of bytes, and fields in its lines: by a template, by column, or by key in JSON.
+
+Nothing is copied. A line or a field is a span, the pair of offsets where it starts and stops. Bytes are compared
+many at a time, so a text must go on for `PADDING` bytes after its last span.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from clickbraid.kernels.jit import kernel
+
+PADDING = LANES = 32
+MAX_RETRIES = 16
+MAX_DEPTH = 64
+MAX_CELL_LINES = 100
+SPACE, QUOTE, COMMA, COLON, BACKSLASH, NEWLINE = b' ",:\\\n'
+OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET = b"{}[]"
+BOM = tuple("\ufeff".encode())
+KEY = tuple(b'"key"')
+
+# How a template's field ends: at the first byte not allowed in it; the same, but ", " goes on; or at the first
+# place from which the template's next steps match.
+RUN, LIST, TEXT = range(3)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _distance(context: Any, text: Any, at: Any, byte: Any) -> Any:
+    """How far from `at` the byte is first found, or `LANES` if it is further: one SIMD comparison."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, lane = ir.VectorType(ir.IntType(8), LANES), ir.IntType(32)
+        start = builder.gep(context.make_array(text)(context, builder, arguments[0]).data, [arguments[1]])
+        window = builder.load(builder.bitcast(start, vector.as_pointer()), align=1)
+        wanted = builder.insert_element(vector(None), arguments[2], lane(0))
+        wanted = builder.shuffle_vector(wanted, wanted, ir.VectorType(lane, LANES)(None))
+        hits = builder.bitcast(builder.icmp_unsigned("==", window, wanted), ir.IntType(LANES))
+        return builder.zext(builder.cttz(hits, ir.IntType(1)(0)), ir.IntType(64))
+
+    return types.int64(text, types.int64, types.uint8), emit
+
+
+@kernel
+def _find(text: np.ndarray, at: int, end: int, byte: int, escapes: bool) -> int:
+    """Where a byte next is, or `end`. With `escapes`, a quote after an odd number of backslashes is passed over."""
+    start = at
+    while at < end:
+        distance = _distance(text, at, byte)
+        at += distance
+        if distance < LANES:
+            before = at
+            while escapes and byte == QUOTE and before > start and text[before - 1] == BACKSLASH:
+                before -= 1
+            if (at - before) % 2 == 0:
+                break
+            at += 1
+    return min(at, end)
+
+
+@kernel
+def split_lines(text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The spans of lines that aren't blank, less NULs, BOMs and white space around them, and their numbers from 0."""
+    size = len(text) - PADDING
+    spans, numbers = np.empty((size // 2 + 1, 2), np.int32), np.empty(size // 2 + 1, np.int32)
+    count = number = start = 0
+    while start < size:
+        end = stop = _find(text, start, size, NEWLINE, len(text) < 0)
+        while start < stop:
+            if text[start] == BOM[0] and text[start + 1] == BOM[1] and text[start + 2] == BOM[2]:
+                start += len(BOM)
+            elif text[start] <= SPACE:
+                start += 1
+            elif text[stop - 1] <= SPACE:
+                stop -= 1
+            else:
+                spans[count, 0], spans[count, 1], numbers[count] = start, stop, number
+                count += 1
+                break
+        start = end + 1
+        number += 1
+    return spans[:count], numbers[:count]
+
+
+@kernel
+def _is_at(text: np.ndarray, at: int, end: int, literals: np.ndarray, first: int, last: int) -> bool:
+    while first < last and at < end and text[at] == literals[first]:
+        first += 1
+        at += 1
+    return first == last
+
+
+@kernel
+def _is_tail(text: np.ndarray, at: int, end: int, escapes: bool) -> bool:
+    """Whether the rest of a line can be further fields. With a quote left open, it's cut or part of the last one."""
+    whole = bool(text[at] <= SPACE)
+    while whole and at < end:
+        at = _find(text, at, end, QUOTE, escapes)
+        if at < end:
+            at = _find(text, at + 1, end, QUOTE, escapes) + 1
+            whole = at <= end
+    return whole
+
+
+@kernel
+def match_template(  # noqa: C901
+    text: np.ndarray,
+    lines: np.ndarray,
+    steps: np.ndarray,
+    allowed: np.ndarray,
+    literals: np.ndarray,
+    escapes: bool,
+    open_ended: bool,
+    spans: np.ndarray,
+) -> np.ndarray:
+    """Which lines match a template. `spans[slot, i]` is set to each field of the `i`th line that does.
+
+    A step is a field and the literal after it: (kind, slot or -1, the literal's start and stop in `literals`).
+    When a step fails, the latest TEXT field grows to the next place that its literal is found, as in a glob.
+    """
+    matched = np.zeros(len(lines), np.bool_)
+    count = 0
+    closing, closed = steps[-1, 2], steps[-1, 3]
+    for line in range(len(lines)):
+        at, end = np.int64(lines[line, 0]), np.int64(lines[line, 1])
+        if not open_ended and not _is_at(text, max(at, end - closed + closing), end, literals, closing, closed):
+            continue
+        step = retries = retry_at = resume = 0
+        retry_step = -1
+        while retries <= MAX_RETRIES:
+            if step < len(steps):
+                kind, slot, first, last = steps[step, 0], steps[step, 1], steps[step, 2], steps[step, 3]
+                stop = at
+                if kind == TEXT:
+                    stop = max(at, resume) if first < last else end
+                    while stop < end:
+                        stop = _find(text, stop, end, literals[first], escapes)
+                        if _is_at(text, stop, end, literals, first, last):
+                            break
+                        stop += 1
+                    resume, retry_at = stop + 1, at
+                    retry_step = step if stop < end else -1
+                else:
+                    while stop < end and (
+                        allowed[step, text[stop]] or (kind == LIST and text[stop] == SPACE and text[stop - 1] == COMMA)
+                    ):
+                        stop += 1
+                if stop <= end and _is_at(text, stop, end, literals, first, last):
+                    if slot >= 0:
+                        spans[slot, count, 0], spans[slot, count, 1] = at, stop
+                    at = stop + last - first
+                    step += 1
+                    continue
+            elif at == end or (open_ended and _is_tail(text, at, end, escapes)):
+                matched[line] = True
+                count += 1
+                break
+            if retry_step < 0:
+                break
+            step, at = retry_step, retry_at
+            retries += 1
+    return matched
+
+
+@kernel
+def split_columns(  # noqa: C901
+    text: np.ndarray, lines: np.ndarray, separator: int, slots: np.ndarray, cell_lines: int, spans: np.ndarray
+) -> np.ndarray:
+    """How many columns each line has. `spans[slots[column], line]` is set to each whose slot isn't -1.
+
+    A cell in quotes may hold separators, doubled quotes and up to `cell_lines` lines. The lines that it runs into
+    count 0 columns, and a line whose quote never closes counts -1.
+    """
+    counts = np.zeros(len(lines), np.int32)
+    escapes = len(text) < 0
+    line = 0
+    while line < len(lines):
+        at, last, column = np.int64(lines[line, 0]), line, 0
+        while separator < SPACE and at > 0 and text[at - 1] == separator:  # Empty cells, trimmed as white space.
+            at -= 1
+        while column >= 0 and at <= lines[last, 1]:
+            end = np.int64(lines[last, 1])
+            while at < end and text[at] == SPACE and separator != SPACE:
+                at += 1
+            start = stop = at
+            if at < end and text[at] == QUOTE:
+                start = at = at + 1
+                while True:
+                    stop = _find(text, at, end, QUOTE, escapes)
+                    at = stop + 1
+                    while at < end and text[at] == SPACE and separator != SPACE:
+                        at += 1
+                    if stop == end and last + 1 < min(len(lines), line + cell_lines):
+                        last += 1
+                        at, end = np.int64(lines[last, 0]), np.int64(lines[last, 1])
+                    elif at < end and text[stop + 1] == QUOTE:
+                        at += 1
+                    elif at == end or (at < end and text[at] == separator):
+                        break
+                    elif stop == end or last > line:
+                        last, column = line, -2
+                        break
+            else:
+                stop = at = _find(text, at, end, separator, escapes)
+                while stop > start and text[stop - 1] == SPACE:
+                    stop -= 1
+            if 0 <= column < len(slots) and slots[column] >= 0:
+                spans[slots[column], line, 0], spans[slots[column], line, 1] = start, stop
+            column += 1
+            at += 1
+        counts[line] = column
+        line = last + 1
+    return counts
+
+
+@kernel
+def path_hash(parent: int, text: np.ndarray, start: int, stop: int) -> int:
+    """The hash of a JSON member's path, from its parent's and its name. Names with dots act as nested ones."""
+    for at in range(start, stop):
+        parent = (parent ^ text[at]) * 0x100000001B3
+    return (parent ^ 0x2E) * 0x100000001B3
+
+
+@kernel
+def pick_json(text: np.ndarray, lines: np.ndarray, table: np.ndarray, spans: np.ndarray) -> np.ndarray:  # noqa: C901
+    """Which lines are one whole JSON object. `spans[slot, line]` is set to the first value at each path wanted.
+
+    `table` is an open hash table of (`path_hash`, slot), with -1 in its free slots. Arrays add nothing to a path,
+    but in one, the members that follow `"key": "name"` lie under that name. Escapes that JSON forbids are let by.
+    """
+    whole = np.zeros(len(lines), np.bool_)
+    parents, in_array = np.empty(MAX_DEPTH + 1, np.int64), np.zeros(MAX_DEPTH + 1, np.bool_)
+    escapes = len(text) > 0
+    for line in range(len(lines)):
+        at, end = np.int64(lines[line, 0]), np.int64(lines[line, 1])
+        depth = path = name = 0
+        naming = False
+        while at < end and (depth > 0 or text[at] == OPEN_BRACE):
+            byte, start = text[at], at
+            at += 1
+            if byte == OPEN_BRACE or byte == OPEN_BRACKET:  # noqa: SIM109
+                depth += 1
+                if depth > MAX_DEPTH:
+                    break
+                parents[depth], in_array[depth], naming = path, byte == OPEN_BRACKET, byte == OPEN_BRACE
+            elif byte == CLOSE_BRACE or byte == CLOSE_BRACKET:  # noqa: SIM109
+                depth -= 1
+                if depth == 0:
+                    whole[line] = at == end
+                    break
+            elif byte == COMMA:
+                path, naming = parents[depth], not in_array[depth]
+            elif byte > SPACE and byte != COLON:
+                if byte == QUOTE:
+                    start, stop = at, _find(text, at, end, QUOTE, escapes)
+                    at = stop + 1
+                else:
+                    while at < end and text[at] > SPACE and text[at] != COMMA and text[at] | 0x20 != CLOSE_BRACE:
+                        at += 1
+                    stop = start if byte == 0x6E else at  # null
+                if naming:
+                    path, naming, name = path_hash(parents[depth], text, start, stop), False, start - 1
+                    continue
+                if in_array[depth - 1] and _is_key(text, name):
+                    parents[depth] = path_hash(parents[depth], text, start, stop)
+                entry = (path >> 32) & (len(table) - 1)
+                while table[entry, 1] >= 0 and table[entry, 0] != path:
+                    entry = (entry + 1) & (len(table) - 1)
+                slot = table[entry, 1]
+                if slot >= 0 and spans[slot, line, 0] == spans[slot, line, 1]:
+                    spans[slot, line, 0], spans[slot, line, 1] = start, stop
+    return whole
+
+
+@kernel
+def _is_key(text: np.ndarray, at: int) -> bool:
+    return bool(text[at + 1] == KEY[1] and text[at + 2] == KEY[2] and text[at + 3] == KEY[3] and text[at + 4] == KEY[4])

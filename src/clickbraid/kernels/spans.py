@@ -1,0 +1,144 @@
+"""Spans of a padded text, as `scanning` finds them: telling equal ones, copying them out, reading their numbers."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from clickbraid.kernels.jit import kernel
+
+MAX_PROBES = 32
+MULTIPLIER = -0x61C8864680B583EB
+QUOTE, BACKSLASH, LETTER_X, LETTER_U, ZERO, NINE, PLUS = b'"\\xu09+'
+SEPARATOR = 0x1F
+NOT_UTF8 = 0xFF
+
+HEX = np.full(256, -(1 << 20))  # So that a number with any other digit in it comes out negative.
+HEX[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
+ESCAPED = np.zeros(256, np.uint8)
+ESCAPED[list(b'"\\/bfnrtv')] = list(b'"\\/\b\f\n\r\t\v')
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _word(context: Any, text: Any, at: Any, left: Any) -> Any:
+    """The eight bytes from `at` as one integer, or as many as are `left`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)
+        start = builder.gep(context.make_array(text)(context, builder, arguments[0]).data, [arguments[1]])
+        loaded = builder.load(builder.bitcast(start, word.as_pointer()), align=1)
+        spare = builder.mul(builder.sub(word(8), arguments[2]), word(8))
+        return builder.shl(loaded, builder.select(builder.icmp_signed(">", spare, word(0)), spare, word(0)))
+
+    return types.int64(text, types.int64, types.int64), emit
+
+
+@kernel
+def number_spans(text: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A code for each span, and the span of each code. Equal texts share a code, unless crafted to collide."""
+    bits = 4
+    while 1 << bits < 2 * len(spans):
+        bits += 1
+    table = np.zeros(1 << bits, np.int32)
+    codes, distinct = np.empty(len(spans), np.uint32), np.empty((len(spans), 2), np.int32)
+    count = 0
+    for row in range(len(spans)):
+        start, length = spans[row, 0], spans[row, 1] - spans[row, 0]
+        state = length
+        for at in range(0, length, 8):
+            state = (state ^ (state >> 32) ^ _word(text, start + at, length - at)) * MULTIPLIER
+        entry = ((state ^ (state >> 32)) * MULTIPLIER) >> (64 - bits)
+        code = count
+        for probe in range(entry, entry + MAX_PROBES):
+            seen = table[probe & (len(table) - 1)] - 1
+            if seen < 0:
+                table[probe & (len(table) - 1)] = count + 1
+                break
+            other = distinct[seen, 0]
+            if distinct[seen, 1] - other == length:
+                difference = 0
+                for at in range(0, length, 8):
+                    difference |= _word(text, start + at, length - at) ^ _word(text, other + at, length - at)
+                if difference == 0:
+                    code = seen
+                    break
+        if code == count:
+            distinct[count, 0], distinct[count, 1] = start, start + length
+            count += 1
+        codes[row] = code
+    return codes, distinct[:count]
+
+
+@kernel
+def _hex(text: np.ndarray, at: int, stop: int, end: int) -> int:
+    """The number in `text[at:stop]`, which is negative if that isn't hexadecimal or runs past `end`."""
+    number = 0 if stop <= end else -1
+    for digit in range(at, stop):
+        number = number * 16 + HEX[text[digit]]
+    return number
+
+
+@kernel
+def _put_utf8(copy: np.ndarray, size: int, point: int) -> int:
+    following = 1 + (point >= 0x800) + (point >= 0x10000)
+    copy[size] = (0xFF80 >> following) & 0xFF | point >> (6 * following)
+    for byte in range(1, following + 1):
+        copy[size + byte] = 0x80 | (point >> (6 * (following - byte))) & 0x3F
+    return size + following + 1
+
+
+@kernel
+def copy_spans(text: np.ndarray, spans: np.ndarray, marker: int, copy: np.ndarray) -> np.ndarray:
+    r"""Write the spans into `copy` with escapes undone, each followed by `SEPARATOR`. Gives where those are.
+
+    Escapes begin with `marker`: a backslash for \", \t, \xHH and \uHHHH; a quote for a doubled one; another byte
+    for itself and HH; -1 for none. A separator within a span becomes a byte that isn't UTF-8.
+    """
+    ends = np.empty(len(spans), np.int64)
+    size = 0
+    for row in range(len(spans)):
+        at, end = np.int64(spans[row, 0]), np.int64(spans[row, 1])
+        while at < end:
+            byte, width = np.int64(text[at]), 1
+            if byte == marker:
+                if marker == QUOTE:
+                    width += at + 1 < end and text[at + 1] == QUOTE
+                elif marker != BACKSLASH:
+                    byte, width = _hex(text, at + 1, at + 3, end), 3
+                elif text[at + 1] == LETTER_X:
+                    byte, width = _hex(text, at + 2, at + 4, end), 4
+                elif text[at + 1] == LETTER_U:
+                    byte, width = _hex(text, at + 2, at + 6, end), 6
+                    low = _hex(text, at + 8, at + 12, end)
+                    if byte >> 10 == 0x36 and low >> 10 == 0x37 and text[at + 6] == BACKSLASH:  # A surrogate pair.
+                        byte, width = 0x10000 + ((byte & 0x3FF) << 10 | low & 0x3FF), 12
+                    if byte >= 0x80:
+                        size = _put_utf8(copy, size, byte)
+                        at += width
+                        continue
+                elif at + 1 < end and ESCAPED[text[at + 1]]:
+                    byte, width = np.int64(ESCAPED[text[at + 1]]), 2
+                if byte < 0:
+                    byte, width = np.int64(marker), 1
+            copy[size] = NOT_UTF8 if byte == SEPARATOR else byte
+            size += 1
+            at += width
+        copy[size], ends[row] = SEPARATOR, size
+        size += 1
+    return ends
+
+
+@kernel
+def read_counts(text: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """The whole number that each span begins with, or -1."""
+    counts = np.empty(len(spans), np.int64)
+    for row in range(len(spans)):
+        start = spans[row, 0] + (text[spans[row, 0]] == PLUS)
+        at, count = start, 0
+        while at < spans[row, 1] and at < start + 18 and ZERO <= text[at] <= NINE:
+            count = count * 10 + text[at] - ZERO
+            at += 1
+        counts[row] = count if at > start else -1
+    return counts

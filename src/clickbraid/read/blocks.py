@@ -1,0 +1,140 @@
+"""Cutting files into blocks of whole lines. A block is a stretch of one file, or many small files together."""
+
+import re
+from collections.abc import Hashable, Iterable, Iterator
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from clickbraid.read.archives import DamagedArchive, unpack
+from clickbraid.read.files import File
+from clickbraid.read.formats import looks_cut
+
+MAX_LINE = 1 << 20
+BLOCK_BYTES = 8 << 20
+BLOCK_LINES = 1 << 18
+DOCKER_PIECE = 1 << 14
+OFFSET_BITS = 40
+NEWLINE, QUOTE = b'\n"'
+FIELDS_DIRECTIVE = re.compile(rb"#Fields:[^\r\n]*")
+TOO_LONG = f"longer than {MAX_LINE >> 20} MiB"
+CUT_OFF = "cut off"
+
+
+class Part(NamedTuple):
+    """A file, or the lines of a plain one that begin in a range of its bytes. `number` is its place in the input.
+
+    `layout` is what its lines can't be read without: a table's columns, or a W3C log's first `#Fields` line.
+    """
+
+    file: File
+    number: int
+    layout: Hashable
+    start: int = 0
+    stop: int | None = None
+
+
+class Segment(NamedTuple):
+    """`count` whole lines of a file, from `offset` and `line`; or, with a `refusal`, one that is left out."""
+
+    part: Part
+    layout: Hashable
+    text: bytes | memoryview
+    offset: int
+    line: int
+    count: int
+    refusal: str | None = None
+    warning: str | None = None
+
+
+def cut_blocks(parts: Iterable[Part]) -> Iterator[list[Segment]]:
+    """Runs of segments that share a layout, in order."""
+    block: list[Segment] = []
+    fill = 0.0
+    for segment in (segment for part in parts for segment in _segments(part)):
+        if block and (segment.layout != block[0].layout or fill >= 2 or (fill >= 1 and not _goes_on(block))):
+            yield block
+            block, fill = [], 0
+        block.append(segment)
+        fill += max(len(segment.text) / BLOCK_BYTES, segment.count / BLOCK_LINES)
+    if block:
+        yield block
+
+
+def _goes_on(block: list[Segment]) -> bool:
+    """Whether the next line may belong with the last: a piece of a long line from Docker, or of a quoted cell."""
+    if block[0].layout is None:
+        return len(block[-1].text) > DOCKER_PIECE and NEWLINE not in block[-1].text[-DOCKER_PIECE:-1]
+    return sum(_count(segment.text, QUOTE) for segment in block) % 2 == 1
+
+
+def _count(text: bytes | memoryview, byte: int) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == byte))
+
+
+def _segments(part: Part) -> Iterator[Segment]:
+    layout, line = part.layout, 1
+    for offset, whole, refusal, warning in _whole_lines(part):
+        cuts = {0: layout}
+        if isinstance(layout, str):
+            cuts |= {
+                found.start(): found[0].decode(errors="replace")
+                for found in FIELDS_DIRECTIVE.finditer(whole)
+                if found.start() == 0 or whole[found.start() - 1] in b"\n\0\xbf"
+            }
+        for (start, layout), stop in zip(cuts.items(), [*cuts, len(whole)][1:], strict=True):
+            text = whole[start:stop]
+            count = 1 if refusal else _count(text, NEWLINE)
+            yield Segment(part, layout, text, offset + start, line, count, refusal, warning)
+            line += count
+
+
+def _whole_lines(part: Part) -> Iterator[tuple[int, bytes | memoryview, str | None, str | None]]:
+    """Stretches of whole lines: their offset, their text, and any refusal or warning."""
+    rest, previous, skipping = b"", b"", False
+    with part.file.open() as stream:
+        start = end = _line_start(stream, part.start)
+        try:
+            for content in unpack(stream, MAX_LINE) if part.stop is None else _read_range(stream, start, part.stop):
+                end += len(content)
+                if not rest and content.startswith(b"\0"):  # As copytruncate leaves, perhaps by the gigabyte.
+                    content = content.lstrip(b"\0")
+                first, last = content.find(b"\n"), content.rfind(b"\n") + 1
+                if not skipping and len(rest) + (len(content) if first < 0 else first) > MAX_LINE:
+                    yield end - len(content) - len(rest), b"", TOO_LONG, None
+                    rest, skipping = b"", True
+                if first < 0:
+                    rest += b"" if skipping else content
+                    continue
+                view = memoryview(content)
+                if rest:
+                    yield end - len(content) - len(rest), rest + view[: first + 1], None, None
+                begin = first + 1 if rest or skipping else 0
+                yield end - len(content) + begin, view[begin:last], None, None
+                previous = content[content.rfind(b"\n", 0, last - 1) + 1 : last]
+                rest, skipping = content[last:], False
+        except DamagedArchive as damage:
+            warning = f"{part.file.name} is {damage}. Only its first {end:,} bytes of content could be read."
+            yield end - len(rest), b"", CUT_OFF if rest.strip() else None, warning
+            return
+    if rest and looks_cut(rest, previous):
+        yield end - len(rest), b"", CUT_OFF, None
+    elif rest:
+        yield end - len(rest), rest + b"\n", None, None
+
+
+def _line_start(stream: IO[bytes], at: int) -> int:
+    """Where the first line begins that doesn't begin before `at`."""
+    if at == 0:
+        return 0
+    stream.seek(at - 1)
+    while (content := stream.read(DOCKER_PIECE)) and b"\n" not in content:
+        pass
+    return stream.tell() - len(content) + content.find(b"\n") + 1
+
+
+def _read_range(stream: IO[bytes], start: int, stop: int) -> Iterator[bytes]:
+    stop = _line_start(stream, stop)
+    stream.seek(start)
+    for at in range(start, stop, MAX_LINE):
+        yield stream.read(min(MAX_LINE, stop - at))

@@ -1,0 +1,139 @@
+"""Reading pieces of an input as chunks: rows, where each came from, and the lines that were rejected."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from fsspec.implementations.local import LocalFileSystem
+
+from clickbraid.errors import InputError
+from clickbraid.kernels.scanning import split_lines
+from clickbraid.read.blocks import BLOCK_LINES, OFFSET_BITS, Part, Segment, cut_blocks
+from clickbraid.read.events import read_rows, read_typed
+from clickbraid.read.fields import padded
+from clickbraid.read.files import File
+from clickbraid.read.layouts import Layout
+from clickbraid.read.logs import read_requests
+from clickbraid.read.options import ReadOptions
+
+
+class Chunk(NamedTuple):
+    """Requests or events, each with a `position`, and in `origins` its file and line.
+
+    `rejected` has file, line and reason. `size` is how many unpacked bytes were read. Lines are counted from the
+    start of a file, so they are null in a piece that begins in the middle of one.
+    """
+
+    rows: pl.DataFrame
+    origins: pl.DataFrame
+    rejected: pl.DataFrame
+    warnings: tuple[str, ...]
+    size: int
+
+
+class Piece(NamedTuple):
+    """A unit of work that can be sent to another machine: parts of files, or a data frame. `size` is an estimate."""
+
+    parts: tuple[Part, ...]
+    options: ReadOptions
+    size: int
+    frame: pl.DataFrame | None = None
+
+
+class Batch(NamedTuple):
+    """Rows of a data frame or a Parquet file, from row `first`."""
+
+    part: Part
+    rows: pl.DataFrame
+    first: int
+    size: int
+
+
+def scan_parquet(file: File) -> pl.LazyFrame:
+    if isinstance(file.system, LocalFileSystem):
+        return pl.scan_parquet(file.path, glob=False)
+    with file.open() as stream:
+        return pl.scan_parquet(stream.read())
+
+
+def units_of(parts: Iterable[Part], frame: pl.DataFrame | None = None) -> Iterator[list[Segment] | Batch]:
+    """What `read_unit` takes, in order. Only this much has to be done on one thread."""
+    for typed, run in groupby(parts, lambda part: isinstance(part.layout, Layout) and part.layout.form == "typed"):
+        if typed:
+            yield from (batch for part in run for batch in _batches(part, frame))
+        else:
+            yield from cut_blocks(run)
+
+
+def _batches(part: Part, frame: pl.DataFrame | None) -> Iterator[Batch]:
+    assert isinstance(part.layout, Layout)
+    try:
+        table = scan_parquet(part.file) if frame is None else frame.lazy()
+        table = table.select(list({source.column: None for _, source in part.layout.roles}))
+        count = max(table.select(pl.len()).collect().item(), 1)
+        for first in range(0, count, BLOCK_LINES):
+            rows = table.slice(first, BLOCK_LINES).collect()
+            yield Batch(part, rows, first, part.file.size * len(rows) // count)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{part.file.name} is a damaged Parquet file. Export it again.") from error
+
+
+def read_unit(unit: list[Segment] | Batch, options: ReadOptions) -> Chunk:
+    if isinstance(unit, list):
+        return _read_block(unit, options)
+    assert isinstance(unit.part.layout, Layout)
+    row = pl.col("index") + unit.first
+    rows = read_typed(unit.rows, unit.part.layout, options).with_columns(
+        position=row + (unit.part.number << OFFSET_BITS), file=pl.lit(unit.part.file.name), line=row + 1
+    )
+    return _chunk(rows, (), unit.size)
+
+
+def _read_block(block: list[Segment], options: ReadOptions) -> Chunk:
+    # A refused line is read as a blank one, which keeps the count of lines true.
+    texts = [b"\n" if segment.refusal else segment.text for segment in block]
+    text, layout = padded(*texts), block[0].layout
+    lines, numbers = split_lines(text)
+    starts = np.cumsum([0, *map(len, texts)])
+    sizes = np.diff(np.searchsorted(lines[:, 0], starts))
+    segments = np.repeat(np.arange(len(block), dtype=np.uint32), sizes)
+    firsts = np.array([(segment.line, segment.count) for segment in block])
+    numbers = numbers + np.repeat(firsts[:, 0] - (np.cumsum(firsts[:, 1]) - firsts[:, 1]), sizes)
+    bases = np.array([(segment.part.number << OFFSET_BITS) + segment.offset for segment in block])
+    positions = lines[:, 0] + np.repeat(bases - starts[:-1], sizes)
+    if isinstance(layout, Layout):
+        body = np.flatnonzero(numbers > layout.skip)
+        rows = read_rows(text, lines.take(body, axis=0), layout, options)
+        index = body[rows["index"].to_numpy()]
+    else:
+        rows = read_requests(text, lines, layout if isinstance(layout, str) else None, options)
+        index = rows["index"].to_numpy()
+    names = pl.Series([segment.part.file.name for segment in block])
+    located = {"position": positions[index], "file": names[pl.Series(segments[index])], "line": numbers[index]}
+    rows = rows.hstack(pl.DataFrame(located))
+    if "step" in rows.columns:  # A session a line.
+        ids = {} if "session_id" in rows.columns else {"session_id": _line_id()}
+        rows = rows.with_columns(pl.col("position") + pl.col("step"), **ids).drop("step")
+    if refused := [
+        (int(b), s.part.file.name, s.line, s.refusal) for b, s in zip(bases, block, strict=True) if s.refusal
+    ]:
+        refusals = pl.DataFrame(refused, schema=["position", "file", "line", "fault"], orient="row")
+        rows = pl.concat([rows, refusals], how="diagonal").sort("position")
+    if block[0].part.start:
+        rows = rows.with_columns(line=pl.lit(None, pl.Int64))
+    return _chunk(rows, tuple(segment.warning for segment in block if segment.warning), int(starts[-1]))
+
+
+def _line_id() -> pl.Expr:
+    """A line's number, made distinct from those in other files."""
+    return pl.col("position") - pl.col("position") % (1 << OFFSET_BITS) + pl.col("line")
+
+
+def _chunk(rows: pl.DataFrame, warnings: tuple[str, ...], size: int) -> Chunk:
+    rejected = rows.clear()
+    if rows["fault"].null_count() < len(rows):
+        rejected, rows = rows.filter(rows["fault"].is_not_null()), rows.filter(rows["fault"].is_null())
+    rejected = rejected[["file", "line", "fault"]].rename({"fault": "reason"})
+    return Chunk(rows.drop("index", "file", "line", "fault"), rows[["file", "line"]], rejected, warnings, size)

@@ -1,0 +1,99 @@
+"""What the columns and events of an event table are usually called: in GA4, Snowplow, PostHog, Matomo and research."""
+
+import re
+from collections.abc import Iterable
+
+from clickbraid.errors import InputError
+from clickbraid.read.options import ReadOptions
+from clickbraid.read.requests import REQUESTS, WHERE_LOGGED
+
+# The first of a role's names that a table has is taken. Case and punctuation don't count.
+NAMES = {
+    "page": "page page_location page_url current_url url page_path page_urlpath pathname path uri request_uri href "
+    "page_path_and_screen_class action_url page_name screen_name screen page_id idaction_url item item_id",
+    "event": "event_name event event_type action activity concept_name",
+    "time": "timestamp event_timestamp derived_tstamp collector_tstamp dvce_created_tstamp server_timestamp "
+    "server_time datetime event_time time ts created_at tstamp time_timestamp date_hour_minute",
+    "date": "date event_date day",
+    "user_id": "user_pseudo_id domain_userid distinct_id idvisitor visitor_id full_visitor_id client_id anonymous_id "
+    "user_id user visitor person_id customer_id uid",
+    "session_id": "session_id session ga_session_id domain_sessionid idvisit visit_id visit domain_sessionidx "
+    "session_key sid case_id case_concept_name sequence_id",
+    "tab": "tab tab_id window_id",
+    "referrer": "referrer referer page_referrer referrer_url referer_url",
+    "user_agent": "user_agent raw_user_agent",
+    "ip": "ip ip_address user_ipaddress client_ip visit_ip",
+    "label": "label",
+}
+IDENTIFIERS = ("session_id", "user_id", "ip")
+CONTAINERS = re.compile(r"^(?:event_params|properties|context\.page|context)\.|\.value\.\w+_value$", re.IGNORECASE)
+
+VIEW_EVENTS = ["page_view", "pageview", "$pageview", "page", "page view", "page viewed", "screen_view", "$screen"]
+# What trackers send by themselves, beside a page's view. Other named events are steps that a person took.
+AUTOMATIC_EVENTS = [
+    *("session_start", "first_visit", "first_open", "user_engagement", "scroll", "click", "form_start"),
+    *("view_item", "view_item_list", "view_promotion", "view_cart", "view_search_results", "video_progress"),
+    *("page_ping", "link_click", "focus_form", "change_form", "web_vitals", "application_error", "struct", "unstruct"),
+]
+
+# Snowplow's enriched TSV has no header.
+SNOWPLOW_WIDTH = 131
+SNOWPLOW_COLUMNS = {
+    3: "collector_tstamp",
+    5: "event",
+    13: "user_ipaddress",
+    15: "domain_userid",
+    29: "page_url",
+    31: "page_referrer",
+    77: "useragent",
+    123: "domain_sessionid",
+    124: "derived_tstamp",
+    126: "event_name",
+}
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", CONTAINERS.sub("", name)).lower()
+
+
+PLAIN_NAMES = {role: [_plain(name) for name in names.split()] for role, names in NAMES.items()}
+
+
+def _chosen(options: ReadOptions) -> dict[str, str]:
+    roles = ("page", "time", "user_id", "session_id", "tab", "referrer", "label")
+    chosen = {role: getattr(options, role.removesuffix("_id") + "_column") for role in roles}
+    return {role: name for role, name in chosen.items() if name is not None}
+
+
+def find_roles(columns: Iterable[str], options: ReadOptions) -> dict[str, str]:
+    """The column that plays each role. In a table of requests, such as `parse` writes, each plays itself."""
+    columns, chosen = list(columns), _chosen(options)
+    if {"time", "ip", "method", "path", "status"} <= {*columns} and not chosen:
+        return {name: name for name in (*REQUESTS, *WHERE_LOGGED) if name in columns}
+    by_name = {_plain(column): column for column in reversed(columns)}
+    given = {role: name if name in columns else by_name.get(_plain(name)) for role, name in chosen.items() if name}
+    free = {name: column for name, column in by_name.items() if column not in given.values()}
+    usual = {role: next((free[name] for name in names if name in free), None) for role, names in PLAIN_NAMES.items()}
+    for role, replaced in (("page", "event"), ("time", "date")):
+        if role in chosen or not usual[role]:
+            usual[role], usual[replaced] = usual[role] or usual[replaced], None
+    roles = {role: given.get(role) if role in chosen else column for role, column in usual.items()}
+    return {role: column for role, column in roles.items() if column}
+
+
+def is_complete(roles: dict[str, str]) -> bool:
+    return bool({"page", "path"} & {*roles} and {*IDENTIFIERS} & {*roles})
+
+
+def check_roles(name: str, roles: dict[str, str], columns: Iterable[str], options: ReadOptions) -> None:
+    """Refuse a table that lacks a column it needs or was said to have."""
+    listed = f"Its columns are: {', '.join(column[:40] for column in list(columns)[:30] if column)}."
+    for role, column in _chosen(options).items():
+        if column and role not in roles:
+            raise InputError(f"{name} has no column {column!r}. {listed}")
+    if not {"page", "path"} & {*roles}:
+        raise InputError(f"{name} has no column of pages or events. Name it with --page-column. {listed}")
+    if not is_complete(roles):
+        raise InputError(
+            f"{name} has no column of sessions or users. Name one with --session-column or --user-column. {listed}"
+        )

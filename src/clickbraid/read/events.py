@@ -1,0 +1,153 @@
+"""From the rows of an event table, in any of its layouts, to events."""
+
+import numpy as np
+import polars as pl
+
+from clickbraid.kernels.scanning import MAX_CELL_LINES, MAX_DEPTH
+from clickbraid.read.addresses import first_addresses
+from clickbraid.read.columns import AUTOMATIC_EVENTS, IDENTIFIERS, VIEW_EVENTS
+from clickbraid.read.fields import BACKSLASH, DOUBLED_QUOTE, Fields, in_utc
+from clickbraid.read.layouts import SESSION_COMMENTS, Layout, Source, as_json
+from clickbraid.read.options import DAY_FIRST, ReadOptions
+from clickbraid.read.requests import checked
+from clickbraid.read.scanners import Columns, Keys, where
+from clickbraid.tables.distinct import per_distinct
+from clickbraid.tables.views import TIME
+
+IDS = ("user_id", "session_id", "tab", "label")
+BLANKS = ["NULL", "null", "\\N", "NA", "(not set)", "$direct"]
+SPMF_MARKS = r"^(-1|-2|<\d+>|)$"
+
+
+def read_rows(text: np.ndarray, lines: np.ndarray, layout: Layout, options: ReadOptions) -> pl.DataFrame:
+    """A row for each event in some lines, in order, with its `index` in `lines` and any `fault` to reject it for."""
+    sources = dict(layout.roles)
+    if layout.form == "sessions":
+        return _session_lines(Fields(text, {"page": lines}), layout)
+    if layout.form == "json":
+        whole, spans = Keys({role: [source.column] for role, source in sources.items()}, kept=sources).scan(text, lines)
+        fields = Fields(text, spans or dict.fromkeys(sources, lines[:0]), BACKSLASH)
+        broken, fault = ~whole, f"not a whole JSON object, or nested over {MAX_DEPTH} deep"
+    else:
+        places = {role: layout.header.index(source.column) for role, source in sources.items()}
+        scanner = Columns({**places, "surplus": len(layout.header)}, len(layout.header) + 1, layout.separator)
+        counts, spans = scanner.split(text, lines, MAX_CELL_LINES)
+        filled = {name: field[:, 0] < field[:, 1] for name, field in spans.items()}
+        broken, fault = (counts < 0) | filled["surplus"], "more cells than the header, or a quote left open"
+        whole = ~broken & (counts > 0) & np.any(list(filled.values()), axis=0)
+        fields = Fields(text, where(whole, spans), DOUBLED_QUOTE)
+    timed = [role for role in ("date", "time") if role in sources]
+    nested = any(sources[role].path for role in timed)
+    columns = {role: _cells(fields, role, layout) for role in sources if role not in timed or nested}
+    if timed and not nested:
+        columns["time"] = _times(fields, layout, options)
+    rows = _finish(columns, layout, options).with_columns(index=pl.Series(np.flatnonzero(whole)))
+    if layout.form == "delimited" and "page" in sources:  # Files joined end to end repeat their header.
+        names = [pl.col(r).cast(pl.String) == sources[r].column for r in ("page", *IDENTIFIERS) if r in sources]
+        rows = rows.remove(names[:2]) if (rows["page"] == sources["page"].column).any() else rows
+    if not broken.any():
+        return rows
+    faults = pl.DataFrame({"index": np.flatnonzero(broken)}).with_columns(fault=pl.lit(fault))
+    return pl.concat([rows, faults], how="diagonal").sort("index")
+
+
+def read_typed(frame: pl.DataFrame, layout: Layout, options: ReadOptions) -> pl.DataFrame:
+    """The same for the rows of a data frame."""
+    columns = {role: _typed(frame[source.column], role) for role, source in layout.roles}
+    return _finish(columns, layout, options).with_columns(index=pl.int_range(pl.len()))
+
+
+def _cells(fields: Fields, role: str, layout: Layout) -> pl.Series:
+    """A field as text, or as integers if it is an id and they'd be written the same."""
+    in_quotes = layout.form == "json" and (fields.text[fields.spans[role][:, 0] - 1] == DOUBLED_QUOTE).any()
+
+    def clean(texts: pl.Series) -> pl.Series:
+        texts = texts.set(texts.is_in(BLANKS), None)  # type: ignore[arg-type]
+        if role not in IDS or in_quotes:
+            return texts
+        numbers = texts.cast(pl.Int64, strict=False)
+        return numbers if numbers.cast(pl.String).equals(texts) else texts
+
+    return fields.column(role, clean)
+
+
+def _typed(column: pl.Series, role: str) -> pl.Series:
+    if column.dtype.is_float():  # pandas makes floats of integers that have gaps.
+        column = column.fill_nan(None)
+        column = column.cast(pl.Int64, strict=False) if (column == column.round()).all() else column
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if column.dtype.is_temporal() or (column.dtype.is_integer() and role in IDS):
+        return column
+    texts = as_json(column).cast(pl.String)
+    return texts.set(texts == "", None)  # type: ignore[arg-type]
+
+
+def _times(fields: Fields, layout: Layout, options: ReadOptions) -> pl.Series:
+    parts = [fields.spans[role] for role in ("date", "time") if role in dict(layout.roles)]
+    fields = fields._replace(spans=dict(zip(("time", "time1"), parts, strict=False)))
+    return fields.times(
+        options.timezone,
+        options.date_pattern,
+        day_first=DAY_FIRST.get(options.date_format or "", bool(layout.day_first)),
+    )
+
+
+def _from_json(column: pl.Series, sources: dict[str, Source], layout: Layout) -> dict[str, pl.Series]:
+    """The roles that lie within a column of JSON."""
+    cells = Fields.of(column.to_frame("cell"))
+    keys = Keys({role: [source.path] for role, source in sources.items()}, kept=sources)
+    whole, found = keys.scan(cells.text, cells.spans["cell"])
+    spans = {role: np.zeros((len(column), 2), np.int32) for role in sources}
+    for role in found:
+        spans[role][whole] = found[role]
+    return {role: _cells(Fields(cells.text, spans, BACKSLASH), role, layout._replace(form="json")) for role in sources}
+
+
+def _finish(columns: dict[str, pl.Series], layout: Layout, options: ReadOptions) -> pl.DataFrame:
+    for container in {source.column for _, source in layout.roles if source.path}:
+        inner = {role: source for role, source in layout.roles if source.path and source.column == container}
+        columns |= _from_json(columns[next(iter(inner))], inner, layout)
+    if "time" in columns and isinstance(columns["time"].dtype, pl.Datetime):
+        time = columns["time"]
+        columns["time"] = time.cast(TIME) if time.dtype.time_zone else in_utc(time, options.timezone)  # type: ignore[attr-defined]
+    elif "time" in columns:
+        stamps = pl.DataFrame({role: columns[role] for role in ("date", "time") if role in columns})
+        columns["time"] = _times(Fields.of(stamps), layout, options)
+    if "ip" in columns:
+        columns["ip"] = per_distinct(columns["ip"], lambda texts: first_addresses(texts, names=True))
+    rows = pl.DataFrame(columns)
+    if layout.holds_requests:
+        return checked(rows)
+    if layout.named_events and "event" in columns:
+        rows = rows.with_columns(_steps(rows["page"], rows["event"]))
+    lacks = {
+        "no page": pl.col("page").is_null() & (pl.col("reason").is_null() if "reason" in rows.columns else True),
+        "no session or user": pl.all_horizontal(pl.col(name).is_null() for name in IDENTIFIERS if name in columns),
+        **({"no readable time": pl.col("time").is_null()} if "time" in columns else {}),
+    }
+    faults = (pl.when(lack).then(pl.lit(fault)) for fault, lack in lacks.items())
+    return rows.drop("date", "event", strict=False).with_columns(fault=pl.coalesce(faults))
+
+
+def _steps(pages: pl.Series, events: pl.Series) -> list[pl.Expr]:
+    """A view's page is its URL, and another event's is its name, unless the tracker sent it by itself."""
+    names = per_distinct(events, lambda distinct: distinct.str.to_lowercase())
+    is_view = pl.lit(names.is_in(VIEW_EVENTS).fill_null(True))
+    automatic = ~is_view & pl.lit(names.is_in(AUTOMATIC_EVENTS) | names.str.starts_with("$"))
+    return [
+        pl.when(is_view).then(pages).otherwise(events).alias("page"),
+        pl.when(automatic).then(pl.lit("not a page view")).alias("reason"),
+    ]
+
+
+def _session_lines(lines: Fields, layout: Layout) -> pl.DataFrame:
+    """Where lines have no id, `session_id` is left for the caller, who knows their numbers."""
+    tokens = pl.col("page").str.split(layout.separator)
+    rows = lines.column("page", pl.Series.clone).to_frame().with_columns(index=pl.int_range(pl.len()))
+    rows = rows.remove(pl.col("page").str.head(1).is_in(SESSION_COMMENTS)).with_columns(tokens)
+    if layout.leading_id:
+        rows = rows.with_columns(pl.col("page").list.slice(1), session_id=pl.col("page").list.first().str.strip_chars())
+    rows = rows.with_columns(step=pl.int_ranges(pl.col("page").list.len())).explode("page", "step")
+    pages = per_distinct(rows["page"], lambda texts: texts.str.strip_chars().str.replace(SPMF_MARKS, ""))
+    return rows.with_columns(pages, fault=pl.lit(None, pl.String)).filter(pl.col("page") != "")

@@ -1,0 +1,104 @@
+"""From what a user names to files: paths, folders, globs, fsspec URLs and standard input."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import fsspec
+
+from clickbraid.errors import InputError
+
+STDIN = "-"
+
+
+class File(NamedTuple):
+    """`name` is for messages and holds no secret. `size` is as stored, at the time of listing."""
+
+    name: str
+    system: Any
+    path: str
+    size: int
+
+    @contextmanager
+    def open(self, **options: Any) -> Iterator[IO[bytes]]:
+        try:
+            with self.system.open(self.path, "rb", **options) as stream:
+                yield stream
+        except OSError as error:
+            raise InputError(f"{self.name} can't be read: {error.strerror or type(error).__name__}.") from error
+
+
+class Spool:
+    """A folder for streams, which can be read only once. It is removed when nothing refers to this any more."""
+
+    def copy(self, stream: IO[bytes], name: str) -> File:
+        descriptor, path = tempfile.mkstemp(prefix="clickbraid-")
+        weakref.finalize(self, Path(path).unlink, missing_ok=True)
+        with os.fdopen(descriptor, "wb") as copy:
+            shutil.copyfileobj(stream, copy)
+            return File(name, fsspec.filesystem("file"), path, copy.tell())
+
+
+def find_files(names: Iterable[str | os.PathLike[str]], spool: Spool) -> list[File]:
+    """Each file once, in order of name."""
+    files = {file.path: file for name in sorted({*map(os.fspath, names)}) for file in _expand(name, spool)}
+    if not files:
+        raise InputError("No input was given. Name a log or an event table: a file, a folder, a glob, a URL, or -.")
+    return sorted(files.values(), key=lambda file: file.name)
+
+
+def _expand(name: str, spool: Spool) -> list[File]:
+    if name == STDIN:
+        return [spool.copy(sys.stdin.buffer, "standard input")]
+    try:
+        system, path = fsspec.url_to_fs(name) if "://" in name else (fsspec.filesystem("file"), name)
+        if "://" not in name and Path(name).is_fifo():
+            with Path(name).open("rb") as pipe:
+                return [spool.copy(pipe, name)]
+        found = _list(system, path)
+    except ImportError as error:
+        raise InputError(f"{_shown(name)} needs another package. {error}") from error
+    except Exception as error:  # Each file system has errors of its own, and they may quote the URL.
+        raise InputError(f"{_shown(name)} can't be opened: {_shown(str(error)) or type(error).__name__}") from error
+    if not found:
+        problem = "is a folder with no files in it" if system.isdir(path) else "matches no file"
+        raise InputError(f"{_shown(name)} {problem}. Check the path.")
+    return [
+        File(_shown(system.unstrip_protocol(path)) if "://" in name else _local_name(path, name), system, path, size)
+        for path, size in found.items()
+    ]
+
+
+def _list(system: Any, path: str) -> dict[str, int]:
+    """Paths and their sizes. A name that exists is no glob, whatever it holds. Folders' hidden files are left out."""
+    try:
+        entry = system.info(path)
+        entries = {entry["name"]: entry}
+    except (FileNotFoundError, OSError if os.name == "nt" else FileNotFoundError):
+        entries = system.glob(path, detail=True)
+    files = {}
+    for name, entry in entries.items():
+        inside = system.find(name, detail=True) if entry["type"] == "directory" else {name: entry}
+        for inner, details in inside.items():
+            if details.get("islink") and system.isfile(inner):
+                details = {"type": "file", "size": Path(inner).stat().st_size}
+            if details["type"] == "file" and "/." not in inner[len(name) :]:
+                files[inner] = details["size"] or 0
+    return files
+
+
+def _local_name(path: str, given: str) -> str:
+    name = path if Path(given).is_absolute() else path.removeprefix(Path.cwd().as_posix() + "/")
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _shown(text: str) -> str:
+    """Less the password and the signature that a URL may hold."""
+    return re.sub(r"(?<=://)[^/\s]*@|\?\S*=\S*", "", text)

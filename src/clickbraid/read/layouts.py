@@ -1,0 +1,203 @@
+"""Working out how an event table is laid out, from its first lines or rows."""
+
+import csv
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, zip_longest
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from clickbraid.errors import InputError
+from clickbraid.kernels.scanning import MAX_DEPTH
+from clickbraid.kernels.stamps import UNREADABLE
+from clickbraid.read.columns import SNOWPLOW_COLUMNS, SNOWPLOW_WIDTH, VIEW_EVENTS, check_roles, find_roles, is_complete
+from clickbraid.read.fields import Fields, padded
+from clickbraid.read.options import ReadOptions
+
+SEPARATORS = ",\t;| "
+MAX_TITLE_LINES = 30
+SAMPLE_ROWS = 200
+SESSION_COMMENTS = ("#", "%", "@")
+SESSION_TOKEN = re.compile(r"[\w/][\w/.?=&%+~@$-]*|\w+://\S+|-[12]|<\d+>")
+SESSION_ID = re.compile(r"[A-Za-z_-]*\d+")
+NUMERIC_DATE = re.compile(r"\d\d?[/-]\d\d?[/-]\d\d")
+
+Sample = Mapping[str, Sequence[Any]]
+
+
+class Source(NamedTuple):
+    """A column, and a `path` within it where it is nested or holds JSON."""
+
+    column: str
+    path: str = ""
+
+
+class Layout(NamedTuple):
+    """All that reading an event table takes. Rows begin after `skip` lines.
+
+    `day_first` is None where dates such as 03/04/2026 have yet to be settled. With `named_events`, the event's name
+    tells views from other rows.
+    """
+
+    form: Literal["delimited", "json", "typed", "sessions"]
+    roles: tuple[tuple[str, Source], ...] = ()
+    header: tuple[str, ...] = ()
+    separator: str = ""
+    skip: int = 0
+    day_first: bool | None = True
+    named_events: bool = False
+    leading_id: bool = False
+
+    @property
+    def holds_requests(self) -> bool:
+        return "method" in dict(self.roles)
+
+
+def text_layout(name: str, head: bytes, options: ReadOptions) -> Layout | None:
+    """The layout of a table that begins so, or None if this is no table."""
+    lines = [line.strip("\r\ufeff") for line in head.decode(errors="replace").split("\n")]
+    filled = [line for line in lines if line.strip()]
+    if options.session_lines:
+        return _session_layout(lines, certain=True)
+    if filled and filled[0].lstrip().startswith("{"):
+        objects = [dict(_leaves(_parse_json(line))) for line in filled[:SAMPLE_ROWS]]
+        sample = {path: [row.get(path) for row in objects] for path in {path: None for row in objects for path in row}}
+        return _with_roles(name, Layout("json"), sample, options) if sample else None
+    if (
+        filled
+        and filled[0].count("\t") >= SNOWPLOW_WIDTH - 1
+        and not is_complete(find_roles(filled[0].split(), options))
+    ):
+        header = tuple(SNOWPLOW_COLUMNS.get(column, "") for column in range(filled[0].count("\t") + 1))
+        return _delimited(name, Layout("delimited", header=header, separator="\t"), lines, options)
+    for guess in _headers(lines):
+        if is_complete(find_roles(guess.header, options)) and _fits(guess, lines):
+            return _delimited(name, guess, lines, options)
+    if sessions := _session_layout(lines, certain=False):
+        return sessions
+    for guess in _headers(lines):
+        if guess.separator != " " and _fits(guess, lines) and any(lines[guess.skip :]) and "\ufffd" not in filled[0]:
+            return _delimited(name, guess, lines, options)  # To be told which column is missing.
+    return None
+
+
+def typed_layout(name: str, head: pl.DataFrame, options: ReadOptions) -> Layout:
+    """The layout of a data frame or a Parquet file."""
+    return _with_roles(name, Layout("typed"), {column.name: as_json(column).to_list() for column in head}, options)
+
+
+def as_json(column: pl.Series) -> pl.Series:
+    """A nested column as JSON text, in which it is the member `_`."""
+    return column.to_frame("_").to_struct(column.name).struct.json_encode() if column.dtype.is_nested() else column
+
+
+def _headers(lines: list[str]) -> Iterator[Layout]:
+    """Each way that one of the first lines could be a header."""
+    for number, line in enumerate(lines[:MAX_TITLE_LINES], start=1):
+        for separator in SEPARATORS:
+            if len(cells := next(_cells([line], separator), [])) > 1:
+                yield Layout("delimited", header=tuple(map(str.strip, cells)), separator=separator, skip=number)
+
+
+def _cells(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
+    try:
+        yield from filter(any, csv.reader(lines, delimiter=separator, skipinitialspace=separator != " "))
+    except csv.Error:
+        return
+
+
+def _fits(layout: Layout, lines: list[str]) -> bool:
+    """Whether most rows below are as wide as a header, which tells it from a title."""
+    rows = list(islice(_cells(lines[layout.skip :], layout.separator), MAX_TITLE_LINES))
+    named = len(layout.header) - layout.header.count("")
+    return 2 * sum(named <= len(row) <= len(layout.header) + (not row[-1]) for row in rows) >= len(rows)
+
+
+def _delimited(name: str, layout: Layout, lines: list[str], options: ReadOptions) -> Layout:
+    rows = islice(_cells(lines[layout.skip :], layout.separator), SAMPLE_ROWS)
+    columns = zip_longest(layout.header, *rows)
+    return _with_roles(name, layout, {column: cells for column, *cells in columns if column}, options)
+
+
+def _parse_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _leaves(value: Any, path: tuple[str, ...] = (), depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """The values in some JSON, by their paths as `pick_json` knows them."""
+    if depth > MAX_DEPTH or value is None:
+        return
+    if isinstance(value, dict):
+        for key, member in value.items():
+            yield from _leaves(member, (*path, key), depth + 1)
+    elif isinstance(value, list):
+        for item in value:
+            keyed = isinstance(item, dict) and isinstance(item.get("key"), str)
+            yield from _leaves(item, (*path, item.pop("key")) if keyed else path, depth + 1)
+    elif path:
+        yield ".".join(path), value
+
+
+def _with_roles(name: str, layout: Layout, sample: Sample, options: ReadOptions) -> Layout:
+    sources, values = {column: Source(column) for column in sample}, dict(sample)
+    for column, cells in sample.items():
+        for cell in cells if layout.form != "json" else ():
+            for path, leaf in _leaves(_parse_json(cell)) if isinstance(cell, str) and cell[:1] == "{" else ():
+                inner = f"{column}.{path.removeprefix('_.')}"
+                sources[inner], values[inner] = Source(column, path), [*values.get(inner, ())[:SAMPLE_ROWS], leaf]
+    roles = find_roles(sources, options)
+    check_roles(name, roles, sample, options)
+    stamps = {role: _texts(values[roles[role]]) for role in ("date", "time") if role in roles}
+    if "date" not in stamps or _readable(stamps["time"]) or not _readable(stamps["date"]):
+        roles.pop("date", None)
+        if stamps.get("time") and not options.date_format and not _readable(stamps["time"]):
+            raise InputError(
+                f"{name} has times such as {stamps['time'][0][:40]!r} in {roles['time']!r}, which can't be read. Give"
+                " their pattern with --date-format, such as '%d/%m/%Y %H:%M', or %s for seconds; or name another"
+                " column with --time-column, or '' for none."
+            )
+    dates = stamps.get("date" if "date" in roles else "time", [])
+    return layout._replace(
+        roles=tuple((role, sources[column]) for role, column in roles.items()),
+        day_first=None if any(map(NUMERIC_DATE.match, dates)) and not options.date_format else True,
+        named_events="event" in roles and any(str(event).lower() in VIEW_EVENTS for event in values[roles["event"]]),
+    )
+
+
+def _texts(cells: Sequence[Any]) -> list[str]:
+    return [text for cell in cells if cell is not None and (text := str(cell).strip())]
+
+
+def _readable(stamps: list[str]) -> bool:
+    encoded = [stamp.encode(errors="replace") for stamp in stamps]
+    edges = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    fields = Fields(padded(*encoded), {"time": np.column_stack([edges[:-1], edges[1:]])})
+    return any((fields.stamps(day_first=order)[1] != UNREADABLE).any() for order in (True, False))
+
+
+def _session_layout(lines: list[str], *, certain: bool) -> Layout | None:
+    """A session a line: lines of pages or numbers that differ in length, or of a few words used over and over."""
+    skip = max((n for n, line in enumerate(lines[:MAX_TITLE_LINES], start=1) if line.startswith("%")), default=0)
+    filled = [
+        line for line in lines[skip : skip + SAMPLE_ROWS] if line.strip() and not line.startswith(SESSION_COMMENTS)
+    ]
+    separator = next((mark for mark in "\t;,|" if 2 * sum(mark in line for line in filled) >= len(filled) / 2), " ")
+    rows = [[token.strip() for token in line.split(separator) if token.strip()] for line in filled]
+    counts = Counter(token for row in rows for token in row)
+    firsts = [row[0] for row in rows if row]
+    numbers = all(token.lstrip("-").isdigit() for token in counts)
+    leading_id = len(firsts) > 1 and not numbers and all(counts[f] == 1 and SESSION_ID.fullmatch(f) for f in firsts)
+    pages = counts - Counter(firsts if leading_id else ())
+    plain = all(SESSION_TOKEN.fullmatch(token if separator == " " else token.replace(" ", "")) for token in pages)
+    evident = numbers or all("/" in page for page in pages)
+    ragged = len({*map(len, rows)}) > 1
+    if certain or (plain and pages and ((evident and len(pages) > 1) or (ragged and 2 * len(pages) <= pages.total()))):
+        return Layout("sessions", separator=separator, skip=skip, leading_id=leading_id)
+    return None

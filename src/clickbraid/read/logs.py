@@ -1,0 +1,113 @@
+"""Reading a block of log lines, each by the first format that it matches."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from clickbraid.kernels.scanning import split_lines
+from clickbraid.kernels.stamps import UNREADABLE
+from clickbraid.read.fields import Fields, padded
+from clickbraid.read.formats import DOCKER, Format, known_formats, w3c_format
+from clickbraid.read.options import ReadOptions
+from clickbraid.read.pasted import pasted_formats
+from clickbraid.read.requests import checked, requests_from
+from clickbraid.read.scanners import Keys
+
+MAX_WRAPPERS = 3
+SAMPLE_BYTES = 8192
+NEWLINE, DIRECTIVE = b"\n#"
+
+
+class Match(NamedTuple):
+    """Lines, by their index, and the format that they are in, if any."""
+
+    lines: np.ndarray
+    format: Format | None = None
+    fields: Fields = Fields(padded(), {})
+
+
+def read_requests(text: np.ndarray, lines: np.ndarray, directive: str | None, options: ReadOptions) -> pl.DataFrame:
+    """A row for each line but directives, in order, with its `index` in `lines` and any `fault` to reject it for."""
+    unknown = "does not match log_format" if options.log_format else "not in a known format"
+    frames = [checked(pl.DataFrame({"time": []})).with_columns(index=pl.lit(0, pl.Int64))]
+    for match in _matches(text, lines, directive, options):
+        if match.format:
+            frame = requests_from(match.fields, match.format, options.timezone)
+            frames.append(frame.with_columns(index=pl.Series(match.lines)))
+        else:
+            reason = "does not match its #Fields line" if directive else unknown
+            frames.append(pl.DataFrame({"index": match.lines}).with_columns(fault=pl.lit(reason)))
+    return frames[1] if len(frames) == 2 and frames[1].width > 2 else pl.concat(frames, how="diagonal").sort("index")
+
+
+def time_range(text: np.ndarray, directive: str | None, options: ReadOptions) -> tuple[int, int] | None:
+    """Roughly, the first and last time in some lines, to put files in order by. None if they are no log."""
+    found = [match for match in _matches(text, split_lines(text)[0], directive, options) if match.format]
+    stamps = [match.fields.stamps() for match in found if "time" in match.fields.spans]
+    times = np.concatenate([[], *(micros[kinds != UNREADABLE] for micros, kinds in stamps)])
+    if len(times):
+        return int(times.min()), int(times.max())
+    return (0, 0) if found else None
+
+
+def _matches(text: np.ndarray, lines: np.ndarray, directive: str | None, options: ReadOptions) -> Iterator[Match]:
+    if options.log_format:
+        formats = pasted_formats(options.log_format, options.escape)
+    else:
+        formats = known_formats(options.captured_request_headers)
+    entries = np.flatnonzero(text[lines[:, 0]] != DIRECTIVE)
+    formats = [w3c_format(directive), *formats] if directive else formats
+    return _recognise(text, lines.take(entries, axis=0), entries, formats, MAX_WRAPPERS)
+
+
+def _recognise(
+    text: np.ndarray, lines: np.ndarray, indices: np.ndarray, formats: Sequence[Format], wrappers: int
+) -> Iterator[Match]:
+    # No line is in two JSON formats, so their order is free, and each try takes a whole pass.
+    sample = text[:SAMPLE_BYTES].tobytes() if len(lines) and text[lines[0, 0]] == ord("{") else b""
+    likely = [
+        format for format in formats if sample and isinstance(format.scanner, Keys) and format.scanner.is_likely(sample)
+    ]
+    for format in [*likely, *formats]:
+        if not len(lines):
+            return
+        matched, spans = format.scanner.scan(text, lines)
+        if not matched.any():
+            continue
+        fields = Fields(text, spans, format.escape)
+        if "line" not in spans:
+            yield Match(indices[matched], format, fields)
+        elif not wrappers:
+            continue
+        elif format is DOCKER:
+            yield from _recognise(*_docker_lines(fields, indices[matched]), formats, wrappers - 1)
+        else:
+            yield from _recognise(text, _less_bom(text, spans["line"]), indices[matched], formats, wrappers - 1)
+        lines, indices = lines.compress(~matched, axis=0), indices[~matched]
+    if len(lines):
+        yield Match(indices)
+
+
+def _less_bom(text: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    """Syslog may put a BOM or a further space before a message."""
+    first = text[lines[:, 0]]
+    lines[:, 0] = np.minimum(lines[:, 0] + 3 * (first == 0xEF) + (first == ord(" ")), lines[:, 1])
+    return lines
+
+
+def _docker_lines(fields: Fields, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The text that a container wrote, its lines, and for each the index of the entry in which it begins."""
+    pieces, streams = fields.spans["line"], fields.spans.get("stream")
+    order = np.arange(len(pieces)) if streams is None else np.argsort(fields.text[streams[:, 1] - 1], kind="stable")
+    written, ends = fields.unescaped(pieces.take(order, axis=0))
+    written[ends] = NEWLINE
+    # Docker splits long lines, and ends only the last piece with a newline. Some shippers drop every newline.
+    unfinished = written[ends - 1] != NEWLINE
+    if unfinished.any() and not unfinished.all():
+        written, ends = np.delete(written, ends[unfinished]), ends - np.cumsum(unfinished)
+    text = padded(written.data)
+    lines = split_lines(text)[0]
+    entries, first = np.unique(np.searchsorted(ends, lines[:, 0]), return_index=True)
+    return text, lines.take(first, axis=0), indices[order[entries]]

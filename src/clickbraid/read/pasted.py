@@ -1,0 +1,143 @@
+"""A format from the string in a server's config: Apache's LogFormat or nginx's log_format."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from clickbraid.errors import OptionError
+from clickbraid.read.fields import BACKSLASH, NO_ESCAPE, TIME_PARTS
+from clickbraid.read.formats import HEADER_FIELDS, WRAPPERS, Format, header_field
+from clickbraid.read.scanners import Step, Template
+
+APACHE_DIRECTIVE = re.compile(r"%[<>!\d,]*(?:\{([^}]*)\})?[<>]?(\^\w\w|[a-zA-Z%])")
+NGINX_VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
+QUOTED = re.compile(r""""((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'""")
+
+# Each field is read from the first of its directives or variables that the format has.
+SOURCES = {
+    "client": "%a %h $remote_addr %{c}a %{c}h $realip_remote_addr",
+    "forwarded_for": "$http_x_forwarded_for $proxy_add_x_forwarded_for $the_real_ip $proxy_protocol_addr",
+    "request": "%r $request",
+    "method": "%m $request_method",
+    "target": "$request_uri %U $uri $document_uri",
+    "query": "%q $args $query_string",
+    "status": "%s $status",
+    "bytes": "%b %B $body_bytes_sent %O $bytes_sent",
+    "user": "%u $remote_user",
+    "host": "$host %V %v $server_name",
+    "content_type": "%{content-type}o $sent_http_content_type",
+    "cookie": "$uid_got",
+    "cookie=Apache": "%{cookie}n",
+    "milliseconds": "%{msec_frac}t",
+    "microseconds": "%{usec_frac}t",
+}
+WHOLE_STAMPS = ("%{usec}t", "%{msec}t", "$msec", "%{sec}t", "%t", "$time_iso8601", "$time_local")
+# Pairs that are logged with nothing between them, and so are one field.
+JOINED = {"%U%q": "%U", "$uri$is_args$args": "$uri", "$uri$is_args$query_string": "$uri"}
+FREE_TEXT = {"request", "target", "user", "referrer", "user_agent", "cookie", "content_type"}
+NUMBERS = {"status", "bytes", "milliseconds", "microseconds"}
+NEEDS = {
+    "a time (%t or $time_local)": {"time"},
+    "an address (%h or $remote_addr)": {"client", "forwarded_for"},
+    "a method (%r or $request)": {"request", "method"},
+    "a target (%r or $request)": {"request", "target"},
+}
+
+
+@lru_cache
+def pasted_formats(log_format: str, escape: str) -> list[Format]:
+    """The formats that read a log written with this string, which may still be in its config line."""
+    log_format, escape = _unwrap(log_format, escape)
+    for joined, single in JOINED.items():
+        log_format = log_format.replace(joined, single)
+    opening, *pieces = _apache(log_format) if len(NGINX_VARIABLE.findall(log_format)) < 2 else _nginx(log_format)
+    directives, literals = pieces[::2], pieces[1::2]
+    names, pattern = _name_fields(directives)
+    if missing := [need for need, fields in NEEDS.items() if not fields & {*names}]:
+        raise OptionError(
+            f"The log_format lacks {missing[0]}. Paste the whole string from the server's config, in single quotes so"
+            " that the shell leaves it alone, or leave the option out to have the format recognised."
+        )
+    steps = [Step("", "", opening)]
+    for index, (name, directive, literal) in enumerate(zip(names, directives, literals, strict=True)):
+        steps += _steps(name, directive, steps[-1].literal, literal, last=index == len(names) - 1)
+    marker = NO_ESCAPE if escape == "none" else BACKSLASH
+    templates = [Template(steps, open_ended=more, escaped_quotes=marker == BACKSLASH) for more in (False, True)]
+    return [*(Format(template, marker, time_pattern=pattern) for template in templates), *WRAPPERS]
+
+
+def _unwrap(line: str, escape: str) -> tuple[str, str]:
+    """Undo the config file's own quoting."""
+    line = line.strip()
+    if config := re.match(r"(?:LogFormat|log_format\s+\w+)\s+(?:escape=(\w+)\s+)?", line):
+        line, escape = "".join(map("".join, QUOTED.findall(line, config.end()))), config[1] or escape
+    if '"' not in line.replace('\\"', ""):
+        line = line.replace('\\"', '"')
+    return line.replace("\\t", "\t").strip(), escape
+
+
+def _nginx(log_format: str) -> list[str]:
+    """Literal text and variables, by turns."""
+    return NGINX_VARIABLE.sub(lambda found: f"\0${(found[1] or found[2]).lower()}\0", log_format).split("\0")
+
+
+def _apache(log_format: str) -> list[str]:
+    """Literal text and directives, by turns. A time has a directive for each of its words."""
+
+    def mark(found: re.Match[str]) -> str:
+        argument, letter = found[1] or "", found[2]
+        if letter == "t":
+            moment, spelling = ("end:", argument[4:]) if argument.startswith("end") else ("", argument)
+            words = re.sub("^begin:?", "", spelling).replace("%c", "%a %b %e %T %Y").split()
+            return " ".join(f"\0%{{{moment}{word}}}t\0" for word in words) or "[\0%t\0]"
+        argument = argument if letter == "C" else argument.lower()
+        return "%" if letter == "%" else f"\0%{{{argument}}}{letter}\0".replace("{}", "")
+
+    return APACHE_DIRECTIVE.sub(mark, log_format).split("\0")
+
+
+def _name_fields(directives: list[str]) -> tuple[list[str], str | None]:
+    """The field that each directive is read into, if any, and the time's pattern, if it needs one."""
+    times, pattern = _choose_time(directives)
+    if not times:
+        directives = [directive.replace("{end:", "{") for directive in directives]
+        times, pattern = _choose_time(directives)
+    places = dict(zip(TIME_PARTS, times, strict=False))
+    for field, sources in SOURCES.items():
+        places |= {field: directives.index(source) for source in reversed(sources.split()) if source in directives}
+    for header in reversed(HEADER_FIELDS):
+        for directive in {f"%{{{header}}}i", "$http_" + header.replace("-", "_")} & {*directives}:
+            places[header_field(header)] = directives.index(directive)
+    for place, directive in enumerate(directives):
+        if cookie := re.fullmatch(r"%\{(.+)\}C|\$cookie_(.+)", directive):
+            places[f"cookie={cookie[1] or cookie[2]}"] = place
+    fields = {place: field for field, place in places.items()}
+    return [fields.get(place, "") for place in range(len(directives))], pattern
+
+
+def _choose_time(directives: list[str]) -> tuple[list[int], str | None]:
+    """Which directives hold the time that a request began: one that is a whole stamp, else those that spell it out."""
+    for stamp in WHOLE_STAMPS:
+        if stamp in directives:
+            return [directives.index(stamp)], None
+    parts = [place for place, directive in enumerate(directives) if re.fullmatch(r"%\{(?!end:).*%.*\}t", directive)]
+    pattern = " ".join(directives[place][2:-2] for place in parts)
+    # A year first, or a month's name, leaves no doubt, and reading by look is many times faster.
+    return parts, None if re.match(r"%F|%Y\W%m\W%d|%d\W%b\W%Y", pattern) and "%Z" not in pattern else pattern
+
+
+def _steps(name: str, directive: str, before: str, literal: str, *, last: bool) -> Iterator[Step]:
+    """How far a directive's value reaches. One that may hold spaces reaches to the text that follows it."""
+    if re.match(r"%\{(end:)?%[ekl]", directive):
+        yield Step("", "spaces")
+    if not literal and not last:
+        shape = "segment"
+    elif name in NUMBERS:
+        shape = "number"
+    elif name in FREE_TEXT or directive in ("%t", "$time_local") or before.endswith(('"', "[")):
+        shape = "text"
+    elif name in ("client", "forwarded_for") and not literal.startswith(":"):
+        shape = "address"
+    else:
+        shape = "list" if literal[:1] in ("", " ") and not directive.startswith(("$http_", "%{")) else "text"
+    yield Step(name, "word" if shape == "text" and name in TIME_PARTS[1:] and last else shape, literal)

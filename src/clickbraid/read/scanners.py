@@ -1,0 +1,143 @@
+"""The three ways that a line's fields are found: by a template, by column, and by key in JSON.
+
+A scanner's `scan(text, lines)` tells which lines match, and gives the spans of each named field in those that do.
+"""
+
+import re
+import string
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from clickbraid.kernels.scanning import LIST, RUN, TEXT, match_template, path_hash, pick_json, split_columns
+from clickbraid.read.fields import padded
+
+Scanned = tuple[np.ndarray, dict[str, np.ndarray]]
+
+VISIBLE = bytes(range(ord("!"), 256))
+# What a template's field can be: how it ends, and the bytes that it may hold.
+SHAPES = {
+    "word": (RUN, VISIBLE),
+    "list": (LIST, VISIBLE),
+    "address": (LIST, (string.ascii_letters + string.digits + ".:-_,%[]").encode()),
+    "number": (RUN, b"0123456789.+-"),
+    "spaces": (RUN, b" "),
+    "segment": (RUN, VISIBLE.replace(b"/", b"")),
+    "capture": (RUN, b" " + VISIBLE.translate(None, b"|}")),
+    "text": (TEXT, b""),
+}
+
+
+class Step(NamedTuple):
+    """A field, which needs no name if it isn't wanted, and the literal text after it."""
+
+    name: str
+    shape: str
+    literal: str = ""
+
+
+class Template:
+    """A line as fields between literal text. If it is `open_ended`, further fields may follow."""
+
+    def __init__(self, steps: Sequence[Step], *, open_ended: bool = False, escaped_quotes: bool = False) -> None:
+        self.names = list(dict.fromkeys(step.name for step in steps if step.name))
+        self.open_ended, self.escaped_quotes = open_ended, escaped_quotes
+        self.steps, self.allowed = np.empty((len(steps), 4), np.int64), np.zeros((len(steps), 256), np.bool_)
+        literals = b""
+        for index, (name, shape, literal) in enumerate(steps):
+            kind, allowed = SHAPES.get(shape, (RUN, b""))
+            after = literal.encode(errors="surrogateescape")
+            self.allowed[index, list(allowed.translate(None, after[:1]))] = True
+            slot = self.names.index(name) if name else -1
+            self.steps[index] = kind, slot, len(literals), len(literals) + len(after)
+            literals += after
+        self.literals = padded(literals)
+
+    @classmethod
+    def parse(cls, template: str, *, open_ended: bool = False, escaped_quotes: bool = False) -> Self:
+        """Read a template in which a field is `<name:shape>`. The name may be left out, and so may the shape `word`."""
+        opening, *pieces = re.split(r"<(\w*):?(\w*)>", template)
+        steps = [Step(n, shape or "word", after) for n, shape, after in zip(*[iter(pieces)] * 3, strict=True)]
+        first = [Step("", "", opening)] if opening else []
+        return cls([*first, *steps], open_ended=open_ended, escaped_quotes=escaped_quotes)
+
+    def scan(self, text: np.ndarray, lines: np.ndarray) -> Scanned:
+        spans = np.empty((len(self.names), len(lines), 2), np.int32)
+        matched = match_template(
+            text, lines, self.steps, self.allowed, self.literals, self.escaped_quotes, self.open_ended, spans
+        )
+        return matched, dict(zip(self.names, spans[:, : np.count_nonzero(matched)], strict=True))
+
+
+class Columns(NamedTuple):
+    """A line as `width` cells between separators. `places` says which column each field is."""
+
+    places: Mapping[str, int]
+    width: int
+    separator: str
+
+    def split(self, text: np.ndarray, lines: np.ndarray, cell_lines: int = 1) -> Scanned:
+        """The number of columns in every line, and its fields. See `split_columns`."""
+        wanted = sorted(set(self.places.values()))
+        slots, spans = np.full(self.width, -1), np.zeros((len(wanted), len(lines), 2), np.int32)
+        slots[wanted] = range(len(wanted))
+        counts = split_columns(text, lines, ord(self.separator), slots, cell_lines, spans)
+        return counts, {name: spans[slots[column]] for name, column in self.places.items()}
+
+    def scan(self, text: np.ndarray, lines: np.ndarray) -> Scanned:
+        counts, spans = self.split(text, lines)
+        return counts == self.width, where(counts == self.width, spans)
+
+
+class Keys:
+    """A line as a JSON object that has all the fields in `needs`.
+
+    A field is the first of its dotted paths that has a value. One that no line has is left out, unless it's `kept`.
+    """
+
+    def __init__(self, paths: Mapping[str, Sequence[str]], needs: Iterable[str] = (), kept: Iterable[str] = ()) -> None:
+        self.paths, self.needs, self.kept = paths, tuple(needs), {*needs, *kept}
+        self.slots = {path: slot for slot, path in enumerate({p: None for choices in paths.values() for p in choices})}
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        table = np.full((1 << (8 * len(self.slots)).bit_length(), 2), -1, np.int64)
+        for path, slot in self.slots.items():
+            name = path.encode(errors="replace")
+            hashed = path_hash(0, padded(name), 0, len(name))
+            entry = (hashed >> 32) % len(table)
+            while table[entry, 1] >= 0:
+                entry = (entry + 1) % len(table)
+            table[entry] = hashed, slot
+        return table
+
+    def is_likely(self, sample: bytes) -> bool:
+        """Whether some text has the look of this format, which is then worth trying before others."""
+        return all(
+            any(f'"{path.rpartition(".")[2]}"'.encode() in sample for path in self.paths[name]) for name in self.needs
+        )
+
+    def scan(self, text: np.ndarray, lines: np.ndarray) -> Scanned:
+        matched = text[lines[:, 0]] == ord("{")
+        if not matched.any():
+            return matched, {}
+        objects = np.flatnonzero(matched)
+        found = np.zeros((len(self.slots), len(objects), 2), np.int32)
+        whole = pick_json(text, lines[objects], self.table, found)
+        spans = {}
+        for name, paths in self.paths.items():
+            field, *others = (found[self.slots[path]] for path in paths)
+            for other in filter(np.any, others):
+                field = np.where(field[:, :1] == field[:, 1:], other, field)
+            if name in self.needs:
+                whole &= field[:, 0] < field[:, 1]
+            spans[name] = field
+        matched[objects] = whole
+        return matched, {name: field for name, field in where(whole, spans).items() if name in self.kept or field.any()}
+
+
+def where(chosen: np.ndarray, spans: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The fields of the chosen lines."""
+    return spans if chosen.all() else {name: np.compress(chosen, field, axis=0) for name, field in spans.items()}
