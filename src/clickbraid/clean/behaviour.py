@@ -2,23 +2,25 @@
 
 import polars as pl
 
-from clickbraid.clean.lines import EVIDENCE
-from clickbraid.clean.reasons import first_reason
+from clickbraid.clean.lines import EVIDENCE, one_a_second
+from clickbraid.clean.reasons import first_reason, first_true
 from clickbraid.clean.steps import AT_ONCE
 from clickbraid.records import Record
 
-WITNESSES_AT_LEAST = 5
-AGENTS_OF_A_PROXY = 5
-PROBING_SHARE = 0.1
-ERRORS_AT_LEAST = 5
-ERRORS_PER_STEP = 3
-HABIT_SHARE = 0.8
-HABIT_STEPS = 20
-HABIT_STEPS_WITH_ASSETS = 50
-# How a visitor came and moved, from the strongest sign of a person to none.
-MANNERS = ("searched", "followed links", "read on", "was referred", "came directly")
+FEW, MANY, VERY_MANY = 5, 20, 50
+MOSTLY = 0.8
+PROBING_SHARE = 0.05
+READING, ASSETS_LOADED_WITHIN = 15, 30  # Seconds.
 
-LOADS_ASSETS = pl.col("asset") > 0
+# A visitor's manner is the first of these that it shows. The first two are good signs of a person.
+MANNERS = {
+    "came from a search or campaign": pl.col("searches") > 0,
+    "followed links": (pl.col("follows") > 0) & pl.col("entered"),
+    "read on with no referrer": pl.col("moves") > 0,
+    "came from another site": pl.col("referrals") > 0,
+    "came directly": pl.lit(True),
+}
+BARE = pl.col("asset") == 0
 
 
 class Habits(Record, frozen=True):
@@ -26,95 +28,119 @@ class Habits(Record, frozen=True):
 
     Attributes
     ----------
+    assets_loaded
+        Whether the log shows most people loading assets, which it doesn't if a CDN serves them.
     assets_expected
-        The manners of visit in which a visitor that loads no assets is more likely a robot than a person.
+        The manners in which a visitor who loads no assets is more likely a robot than a person.
     browsers_named
         Whether most visitors have a browser's user agent.
     behind_proxy
-        Whether a few addresses stand for many people, so that one visitor's pace means nothing.
+        Whether addresses stand for many people, so that a visitor's pace means nothing.
     """
 
+    assets_loaded: bool = False
     assets_expected: tuple[str, ...] = ()
     browsers_named: bool = False
     behind_proxy: bool = False
 
 
 def profile_visitors(requests: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataFrame:
-    """A row for each visitor that asked for a page, from its traced and judged requests and its other lines."""
+    """Count what each visitor did, from its traced requests with their reasons, and its lines of evidence."""
     step, source, gap = pl.col("reason").is_null(), pl.col("source"), pl.col("gap")
     paced = step & (gap > AT_ONCE) & ~pl.col("again")
     signs = {
         "steps": step,
-        "hasty": step & (gap < AT_ONCE),
+        "hasty": gap < AT_ONCE,
+        "hasty_steps": step & (gap < AT_ONCE),
         "steady": pl.col("steady"),
         "steady_steps": step & pl.col("steady"),
         "searches": source.is_in(["search", "social", "campaign"]),
         "follows": paced & pl.col("followed"),
         "moves": paced & pl.col("referrer").is_null(),
         "referrals": source == "other site",
+        "rearrivals": step & (gap < READING) & pl.col("referrer").is_not_null() & (source != "internal"),
         "cached": pl.col("status") == 304,
-        "downloads": step & (pl.col("kind") == "download") & pl.col("referrer").is_not_null(),
+        "linked_downloads": step & (pl.col("kind") == "download") & pl.col("referrer").is_not_null(),
     }
+    firsts = ("time", "address", "browser", "trusted", "entered")
     visitors = (
-        requests.select("visitor_key", "address", "browser", "trusted", **signs)
+        requests.with_columns(**signs, entered=source != "internal")
         .group_by("visitor_key")
-        .agg(pl.min("address"), pl.col("browser", "trusted").any(), pl.sum(*signs), requests=pl.len())
+        .agg(pl.first(*firsts), pl.sum(*signs), requests=pl.len())
     )
-    # Evidence is counted in seconds, since `screen` thins it to a line a second.
-    seconds = evidence.select("visitor_key", "kind", pl.col("time").dt.epoch("s")).unique()
-    counts = seconds.group_by("visitor_key").agg((pl.col("kind") == kind).sum().alias(kind) for kind in EVIDENCE)
-    manner = pl.coalesce(
-        *(
-            pl.when(pl.col(sign) > 0).then(pl.lit(name))
-            for name, sign in zip(MANNERS, ("searches", "follows", "moves", "referrals"), strict=False)
-        ),
-        pl.lit(MANNERS[-1]),
+    kinds = {kind: pl.col("kind") == kind for kind in EVIDENCE}
+    counts = (
+        evidence.filter(one_a_second(evidence))
+        .select("visitor_key", **kinds, first_asset=pl.when(kinds["asset"]).then(pl.col("time").dt.epoch("s")))
+        .group_by("visitor_key")
+        .agg(pl.sum(*kinds), pl.min("first_asset"))
     )
-    return visitors.join(counts, on="visitor_key", how="left").fill_null(0).with_columns(manner=manner)
+    return visitors.join(counts, on="visitor_key", how="left").with_columns(
+        pl.col(EVIDENCE).fill_null(0),
+        loaded_at_once=(pl.col("first_asset") - pl.col("time").dt.epoch("s") <= ASSETS_LOADED_WITHIN).fill_null(False),
+        manner=first_true(MANNERS, pl.Enum(list(MANNERS))).cast(pl.String),
+    )
 
 
 def learn_habits(visitors: pl.DataFrame) -> Habits:
     """Learn what is normal from a sample's profiles."""
-    browsers_named = visitors["browser"].sum() * 2 > len(visitors)
-    plausible = visitors.filter(LOADS_ASSETS | ((pl.col("probe") == 0) & (pl.col("browser") | (not browsers_named))))
-    assets_expected = _where_assets_are_expected(plausible)
-    people = plausible.filter(LOADS_ASSETS) if assets_expected else plausible
-    return Habits(assets_expected, browsers_named, behind_proxy(people))
+    browsers_named = bool(visitors["browser"].sum() * 2 > len(visitors))
+    plausible = visitors.filter(why_robot(Habits(browsers_named=browsers_named, behind_proxy=True), ()).is_null())
+    odds, doubtful = _odds_of_no_assets(plausible)
+    # Those odds say how many people to expect among the visitors of each manner who load nothing.
+    manners = plausible.filter(pl.col("manner").is_in(doubtful)).group_by("manner").agg(bare=BARE.sum(), all=pl.len())
+    people = (pl.col("all") - pl.col("bare") + 1) * odds
+    assets_expected = tuple(manners.filter(people < pl.col("bare") / 2)["manner"].sort())
+    proxied = behind_proxy(plausible.filter(~BARE) if odds < 1 else plausible)
+    return Habits(odds < 1, assets_expected, browsers_named, proxied)
 
 
-def _where_assets_are_expected(visitors: pl.DataFrame) -> tuple[str, ...]:
-    """A cache or a CDN hides some people's assets. The manner that loads them most often bounds how many.
+def _odds_of_no_assets(visitors: pl.DataFrame) -> tuple[float, list[str]]:
+    """The odds that a cache or a CDN hides the assets of a person's first page, and the manners left in doubt.
 
-    That gives the number of people to expect among those of each manner who load none.
+    They are measured on the manners that are good signs of a person, or on the next if the log shows too few of those.
     """
-    manners = visitors.group_by("manner").agg(loading=LOADS_ASSETS.sum(), bare=(~LOADS_ASSETS).sum())
-    loading, bare = pl.col("loading"), pl.col("bare")
-    hidden_odds = ((bare + 1) / loading).filter(loading >= WITNESSES_AT_LEAST).min()
-    mostly_robots = manners.filter((loading + 1) * hidden_odds < bare / 2)
-    return tuple(sorted(mostly_robots["manner"]))
+    loaded = pl.col("loaded_at_once")
+    manners = visitors.group_by("manner").agg(odds=((~loaded).sum() + 1) / loaded.sum(), count=pl.len())
+    odds = dict(manners.filter(pl.col("count") >= FEW).select("manner", "odds").iter_rows())
+    names = list(MANNERS)
+    for trusted in (2, 3):
+        if measured := [odds[name] for name in names[:trusted] if name in odds]:
+            return max(measured), names[trusted:]
+    return float("inf"), []
 
 
 def behind_proxy(people: pl.DataFrame) -> bool:
     """Whether most `steps` are taken from addresses that stand for many people. Rows are visitors."""
     addresses = people.group_by("address").agg(pl.sum("steps"), pl.col("browser").any(), visitors=pl.len())
-    unnamed_crowd = ~pl.col("browser") & (pl.col("steps") > pl.sum("steps") * HABIT_SHARE)
-    shared = addresses.filter((pl.col("visitors") >= AGENTS_OF_A_PROXY) | unnamed_crowd)
-    return bool(shared["steps"].sum() > max(addresses["steps"].sum() / 2, HABIT_STEPS))
+    unnamed_crowd = ~pl.col("browser") & (pl.col("steps") > MOSTLY * pl.sum("steps"))
+    shared = addresses.filter((pl.col("visitors") >= FEW) | unnamed_crowd)
+    return bool(shared["steps"].sum() > max(addresses["steps"].sum() / 2, MANY))
 
 
 def why_robot(habits: Habits, disabled: tuple[str, ...]) -> pl.Expr:
-    """The reason for each profile that is a robot's."""
-    steps, errors, bare = pl.col("steps"), pl.col("error"), ~LOADS_ASSETS
-    enough = steps >= pl.when(bare).then(HABIT_STEPS).otherwise(HABIT_STEPS_WITH_ASSETS)
-    clockwork = (pl.col("steady") >= (HABIT_SHARE * pl.col("requests")).clip(HABIT_STEPS)) & (pl.col("follows") == 0)
-    excused = (pl.col("cached") > 0) | (pl.col("downloads") == steps)
+    """The reason for each profile that is a robot's. It takes more to condemn a visitor who loads assets."""
+    steps, requests, probes, errors = pl.col("steps"), pl.col("requests"), pl.col("probe"), pl.col("error")
+    alone = not habits.behind_proxy
+    hurried = pl.col("hasty") >= (requests / 2).clip(FEW)
+    tolerated = 0 if habits.assets_loaded else PROBING_SHARE * steps
+    probing = (
+        pl.when(BARE)
+        .then(probes + pl.col("back office") > tolerated)
+        .otherwise((probes >= (PROBING_SHARE * steps).clip(FEW)) | ((probes > 0) & (hurried | ~pl.col("browser"))))
+    )
+    enough = steps >= pl.when(BARE).then(MANY).otherwise(VERY_MANY)
+    clockwork = (pl.col("steady") >= (MOSTLY * requests).clip(MANY)) & (pl.col("follows") == 0)
+    anonymous = pl.col("address") != pl.col("visitor_key")  # A logged id takes the place of both.
+    needs_assets = (pl.col("manner").is_in(habits.assets_expected) & anonymous) | (enough & habits.assets_loaded)
+    excused = (pl.col("cached") > 0) | (pl.col("linked_downloads") == steps)
     rules = {
-        "robot: probing": bare & (pl.col("probe") > (0 if habits.assets_expected else PROBING_SHARE * steps)),
-        "robot: mostly errors": bare & (errors >= ERRORS_AT_LEAST) & (errors > steps),
-        "robot: too fast": enough & (pl.col("hasty") >= HABIT_SHARE * steps) & (not habits.behind_proxy),
-        "robot: too regular": clockwork
-        | (pl.col("steady_steps") >= (HABIT_SHARE * steps).clip(HABIT_STEPS_WITH_ASSETS)),
-        "robot: not a browser": bare & ~pl.col("browser") & habits.browsers_named,
-        "robot: no assets": bare & pl.col("manner").is_in(habits.assets_expected) & ~excused,
+        "robot: probing": probing & (BARE | alone),
+        "robot: mostly errors": BARE & (errors >= FEW) & (errors > steps),
+        "robot: too fast": enough & (pl.col("hasty_steps") >= MOSTLY * steps) & alone,
+        "robot: too regular": clockwork | (pl.col("steady_steps") >= (MOSTLY * steps).clip(VERY_MANY)),
+        "robot: forged referrers": (pl.col("rearrivals") >= (steps / 2).clip(MANY)) & alone,
+        "robot: not a browser": BARE & ~pl.col("browser") & habits.browsers_named,
+        "robot: no assets": BARE & needs_assets & ~excused,
     }
     return pl.when(~pl.col("trusted")).then(first_reason(rules, disabled)).alias("reason")

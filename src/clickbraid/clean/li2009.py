@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from clickbraid.clean.lines import KIND, matches_glob, names_any, unwanted
+from clickbraid.clean.lines import AGENT_FACTS, KIND, matches_any, names_any, unwanted
 from clickbraid.clean.options import CleanOptions
-from clickbraid.clean.reasons import first_reason
+from clickbraid.clean.reasons import first_reason, first_true
 from clickbraid.clean.resources import SUFFIX
-from clickbraid.tables.distinct import per_distinct
-from clickbraid.visitors import devices, looks_like_browser
+from clickbraid.tables.distinct import per_distinct, stable_hash
+from clickbraid.visitors import devices, looks_like_browser, software
 
 SUFFIXES = ("gif", "jpg", "jpeg", "css", "js")
 ROBOT_WORDS = ("crawler", "spider", "robot")
@@ -15,26 +15,28 @@ ERROR_STATUSES = (301, 404, 500)
 
 
 def judge_requests(requests: pl.DataFrame, options: CleanOptions) -> pl.DataFrame:
-    """Each request's `reason`, `kind`, `device` and `trusted`. A request for robots.txt is kept as evidence."""
+    """The same columns as `lines.judge_requests` gives. Here `agent` stands for the browser and system alone."""
+    agents = per_distinct(requests["user_agent"], lambda distinct: _describe_agents(distinct, options))
     suffix = per_distinct(requests["path"], lambda paths: paths.str.to_lowercase().str.extract(SUFFIX))
-    agent, trusted = pl.col("user_agent"), pl.col("trusted")
-    lines = requests.with_columns(suffix=suffix, trusted=names_any(agent, options.keep_agents))
-    chosen = matches_glob(pl.col("path"), options.keep_paths)
+    chosen = matches_any(pl.col("path"), options.keep_paths)
     rules = {
         **{f"suffix {name}": (pl.col("suffix") == name) & ~chosen for name in SUFFIXES},
         "not GET": pl.col("method") != "GET",
-        "robot: named in agent": names_any(agent, ROBOT_WORDS) & ~trusted,
+        "robot: named in agent": pl.col("robot") & ~pl.col("trusted"),
     }
     reason = pl.coalesce(unwanted(requests, options), first_reason(rules, options.disable))
-    kind = (
-        pl.when(pl.col("path") == "/robots.txt")
-        .then(pl.lit("probe", KIND))
-        .when(pl.col("reason").is_null())
-        .then(pl.lit("page", KIND))
-    )
-    device = per_distinct(requests["user_agent"], devices)
-    return lines.with_columns(reason=reason).select(
-        "reason", trusted, kind=kind, device=device, browser=looks_like_browser(requests["user_agent"])
+    kind = first_true({"probe": pl.col("path") == "/robots.txt", "page": pl.col("reason").is_null()}, KIND)
+    lines = requests.with_columns(*agents, suffix=suffix).with_columns(reason=reason)
+    return lines.select(*AGENT_FACTS, "reason", kind=kind)
+
+
+def _describe_agents(agents: pl.Series, options: CleanOptions) -> pl.DataFrame:
+    return agents.to_frame("text").select(
+        agent=stable_hash(software(agents)),
+        device=devices(agents),
+        browser=looks_like_browser(agents),
+        trusted=names_any(pl.col("text"), options.keep_agents),
+        robot=names_any(pl.col("text"), ROBOT_WORDS),
     )
 
 

@@ -2,20 +2,25 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from clickbraid.clean import resources
 from clickbraid.clean.options import CleanOptions
-from clickbraid.clean.reasons import REASON, first_reason
+from clickbraid.clean.reasons import REASON, first_reason, first_true
 from clickbraid.clean.robots import declared_robots
 from clickbraid.errors import OptionError
-from clickbraid.tables.distinct import per_distinct
+from clickbraid.kernels.hashing import mix
+from clickbraid.pages.hosts import is_own, site_names
+from clickbraid.pages.options import matches
+from clickbraid.tables.distinct import per_distinct, stable_hash
 from clickbraid.tables.views import has
 from clickbraid.visitors import devices, in_ranges, looks_like_browser
 
-# A line of the first three kinds is no view, but it tells about its visitor. The others may be views.
-EVIDENCE = ("asset", "error", "probe")
+# A line of the first four kinds is no view, but it tells about its visitor. The others may be views.
+EVIDENCE = ("asset", "probe", "back office", "error")
 KIND = pl.Enum([*EVIDENCE, "page", "download", "prefetch", "maybe API", "chosen page"])
+AGENT_FACTS = ("agent", "device", "browser", "trusted")
 NO_PAGE_STATUSES = (0, 101, 204, 205)
 # Apps and server-side trackers report people's events under an HTTP library's name, or one of their own.
 NOT_ROBOTS_IN_EVENTS = ("robot: script", "robot: other")
@@ -30,59 +35,68 @@ def unwanted(rows: pl.DataFrame, options: CleanOptions) -> pl.Expr:
             raise OptionError("since and until need times, and this table has none. Name its time column.")
         rules["outside the period"] = (pl.col("time") < pl.lit(start)) | (pl.col("time") >= pl.lit(end))
     if options.hosts and has(rows, "host"):
-        hosts = [host.lower().removeprefix("www.") for host in options.hosts]
-        rules["other host"] = ~matches_glob(pl.col("host").str.strip_prefix("www."), hosts)
+        hosts = tuple(site_names(pl.Series(options.hosts)))
+        rules["other host"] = ~is_own(pl.col("host"), hosts)
     if options.exclude_ip and has(rows, "ip"):
         rules["excluded address"] = pl.lit(in_ranges(rows["ip"], options.exclude_ip))
     if options.drop_paths:
-        rules["excluded path"] = matches_glob(pl.col("path"), options.drop_paths)
+        rules["excluded path"] = matches_any(pl.col("path"), options.drop_paths)
     if options.drop_agents and has(rows, "user_agent"):
         rules["excluded agent"] = names_any(pl.col("user_agent"), options.drop_agents)
     return first_reason(rules)
 
 
-def matches_glob(text: pl.Expr, globs: Sequence[str]) -> pl.Expr:
-    """Whether the whole text fits any glob, in which `*` stands for anything."""
-    patterns = (".*".join(map(pl.escape_regex, glob.split("*"))) for glob in globs)
-    return text.str.contains(f"(?s)^(?:{'|'.join(patterns)})$") if globs else pl.lit(False)
+def matches_any(text: pl.Expr, patterns: Sequence[str]) -> pl.Expr:
+    """Whether a path or host fits any of these patterns."""
+    return pl.any_horizontal(False, *(matches(text, pattern) for pattern in patterns))
 
 
 def names_any(agent: pl.Expr, pieces: Sequence[str]) -> pl.Expr:
     """Whether an agent holds any of these pieces, in any letter case."""
-    return matches_glob(agent.str.to_lowercase(), [f"*{piece.lower()}*" for piece in pieces]).fill_null(False)
+    return agent.str.contains_any(pl.lit(list(pieces), pl.List(pl.String)), ascii_case_insensitive=True).fill_null(
+        False
+    )
 
 
 def judge_requests(requests: pl.DataFrame, options: CleanOptions) -> pl.DataFrame:
-    """Each request's `reason`, if its line gives one, its `kind`, and `device`, `browser` and `trusted`.
+    """Each request's `reason` if its line gives one, its `kind`, and what its user agent says.
 
     A row with a reason and a kind is evidence. One with a reason and no kind is of no further use.
     """
     agents = per_distinct(requests["user_agent"], lambda distinct: _describe_agents(distinct, options))
     paths = per_distinct(requests["path"], resources.describe_paths)
-    lines = requests.hstack(agents).hstack(paths).with_columns(chosen=matches_glob(pl.col("path"), options.keep_paths))
-    excluded = pl.coalesce(unwanted(requests, options), "robot")
-    lines = lines.with_columns(excluded=excluded, reason=first_reason(_not_pages(requests), options.disable))
-    reason, failed = pl.col("reason"), pl.col("status") >= 400
-    kinds = {
-        "asset": (reason == "asset") & ~failed.fill_null(False),
-        "probe": (reason == "back office") | ((reason == "site file") & pl.col("robots_txt")),
+    lines = requests.hstack([*agents, *paths]).with_columns(chosen=matches_any(pl.col("path"), options.keep_paths))
+    lines = lines.with_columns(
+        excluded=pl.coalesce(unwanted(requests, options), "robot"),
+        reason=first_reason(_not_pages(requests), options.disable),
+    )
+    reason, failed = pl.col("reason"), (pl.col("status") >= 400).fill_null(False)
+    uninvited = failed | pl.col("referrer").is_null()
+    evidence = {
+        "asset": (reason == "asset") & ~failed,
+        "probe": pl.col("robots_txt") | ((reason == "back office") & uninvited),
+        "back office": reason == "back office",
         "error": (reason != "asset") & pl.col("status").is_between(400, 498),
-        None: reason.is_not_null(),
+    }
+    possible_views = {
         "prefetch": _logged(requests, "purpose").str.contains(resources.PREFETCH),
         "chosen page": pl.col("chosen"),
         "maybe API": pl.col("maybe_api") & ~_known_page(requests),
         "download": pl.col("download") | (pl.col("status") == 206),
+        "page": pl.lit(True),
     }
-    kind = pl.when(pl.col("excluded").is_not_null()).then(pl.lit(None, KIND))
-    for name, holds in kinds.items():
-        kind = kind.when(holds).then(pl.lit(name, KIND))  # type: ignore[assignment]
+    kind = pl.when(reason.is_null()).then(first_true(possible_views, KIND)).otherwise(first_true(evidence, KIND))
     return lines.select(
-        "device",
-        "browser",
-        "trusted",
-        reason=pl.coalesce("excluded", reason),
-        kind=kind.otherwise(pl.lit("page", KIND)),
+        *AGENT_FACTS, reason=pl.coalesce("excluded", reason), kind=pl.when(pl.col("excluded").is_null()).then(kind)
     )
+
+
+def one_a_second(evidence: pl.DataFrame, *also: str) -> pl.Series:
+    """Pick one row for each visitor, kind and second. A page's thirty assets say no more than the first of them."""
+    state = mix(evidence["visitor_key"].to_numpy(), evidence["time"].dt.epoch("s").to_numpy())
+    for column in ("kind", *also):
+        state = state * np.uint64(31) + evidence[column].to_physical().cast(pl.UInt64).fill_null(0).to_numpy()
+    return pl.Series(state).is_first_distinct()
 
 
 def judge_events(events: pl.DataFrame, options: CleanOptions) -> pl.DataFrame:
@@ -95,14 +109,16 @@ def judge_events(events: pl.DataFrame, options: CleanOptions) -> pl.DataFrame:
 
 
 def _describe_agents(agents: pl.Series, options: CleanOptions) -> pl.DataFrame:
-    described = pl.select(
-        robot=declared_robots(agents),
+    """Each agent's hash, device and class of robot, and whether it looks like a browser or is one to keep."""
+    described = agents.to_frame("text").with_columns(
+        agent=stable_hash(agents),
         device=devices(agents),
         browser=looks_like_browser(agents),
-        trusted=names_any(pl.lit(agents), options.keep_agents),
+        trusted=names_any(pl.col("text"), options.keep_agents),
+        robot=declared_robots(agents),
     )
-    counts = ~pl.col("trusted") & ~pl.col("robot").is_in(pl.Series(options.disable, dtype=REASON).implode())
-    return described.with_columns(robot=pl.when(counts).then("robot"))
+    overruled = pl.col("trusted") | pl.col("robot").is_in(pl.Series(options.disable, dtype=REASON).implode())
+    return described.select(*AGENT_FACTS, robot=pl.when(~overruled).then("robot"))
 
 
 def _not_pages(requests: pl.DataFrame) -> dict[str, pl.Expr]:

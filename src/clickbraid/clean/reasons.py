@@ -16,7 +16,16 @@ DECLARED_ROBOTS = tuple(
 NOT_PAGES = ("asset", "feed", "data file", "site file", "back office", "API call", "error", "no page shown")
 NOT_STEPS = ("prefetch", "redirect", "repeated download", "polling", "loaded by a page")
 UNDECLARED_ROBOTS = tuple(
-    f"robot: {sign}" for sign in ("probing", "mostly errors", "too fast", "too regular", "not a browser", "no assets")
+    f"robot: {sign}"
+    for sign in (
+        "probing",
+        "mostly errors",
+        "too fast",
+        "too regular",
+        "forged referrers",
+        "not a browser",
+        "no assets",
+    )
 )
 LI_REASONS = (
     *("suffix gif", "suffix jpg", "suffix jpeg", "suffix css", "suffix js", "not GET"),
@@ -28,8 +37,12 @@ REASON = pl.Enum([*UNWANTED, *INCOMPLETE, *RULES])
 
 def first_reason(rules: Mapping[str, pl.Expr], disabled: Collection[str] = ()) -> pl.Expr:
     """The name of the first rule that holds for each row, or null."""
-    reason = pl.lit(None, REASON)
-    for name, holds in reversed(list(rules.items())):
-        if name not in disabled:
-            reason = pl.when(holds).then(pl.lit(name, REASON)).otherwise(reason)
-    return reason.alias("reason")
+    return first_true({name: holds for name, holds in rules.items() if name not in disabled}, REASON).alias("reason")
+
+
+def first_true(cases: Mapping[str, pl.Expr], names: pl.Enum) -> pl.Expr:
+    """The name of the first case that holds for each row, or null."""
+    index = pl.lit(None, pl.UInt8)
+    for number, holds in reversed(list(enumerate(cases.values()))):
+        index = pl.when(holds).then(pl.lit(number, pl.UInt8)).otherwise(index)
+    return pl.lit(pl.Series(list(cases), dtype=names)).gather(index)

@@ -14,20 +14,22 @@ DOWNLOAD_SUFFIXES = (
     *("mov", "avi", "zip", "gz", "tgz", "bz2", "xz", "7z", "rar", "tar", "jar", "exe", "msi", "dmg", "pkg", "deb"),
     *("rpm", "apk", "iso", "whl"),
 )
-ASSET_PATH = r"^/(?:_next/(?:image|static)|_image|cdn-cgi|_vercel|_ipx)(?:/|$)|/load\.php$|captcha"
-FEED_PATH = r"(?:^|/)(?:feed|rss|atom)(?:/(?:atom|rss2?|rdf))?(?:/|\.xml|\.php|\.aspx)?$|\.(?:rss|atom)$"
+# Words count only as whole levels, and most only near the root: "/blog/graphql-intro" and "/tag/typo3" are pages.
+ASSET_PATH = r"^/(?:_next/(?:image|static)|_image|cdn-cgi|_vercel|_ipx)(?:/|$)|/load\.php$"
+FEED_PATH = r"/(?:feed|rss|atom)(?:/(?:atom|rss2?|rdf))?(?:/|\.xml|\.php|\.aspx)?$|\.(?:rss|atom)$"
 SITE_FILE_PATH = (
     r"/(?:robots|ads|app-ads|humans|security|llms)\.txt|sitemap[^/]*\.xml|^/\.well-known/|apple-app-site-association"
     r"|^/(?:healthz|livez|readyz|health-?check|server-status|nginx_status)/?$"
 )
 BACK_OFFICE_PATH = (
-    r"/(?:wp-admin|administrator|phpmyadmin|typo3|umbraco)(?:/|$)|^/(?:admin|ghost|bitrix/admin)(?:/|\.php|$)"
-    r"|wp-(?:login|signup|cron|config)|xmlrpc|/trackback/?$|/\.(?:env|git|svn|aws|ssh|ht)"
+    r"^/+(?:admin|administrator|phpmyadmin|typo3|umbraco|ghost|bitrix/admin)(?:/|\.php|$)|/administrator/index\.php"
+    r"|/wp-(?:admin|login|signup|cron|config)(?:[/.]|$)|/xmlrpc\.php|/trackback/?$|/\.(?:env|git|svn|aws|ssh)(?:[/.]|$)"
 )
-API_PATH = r"wp-json|graphql|ajax|/(?:socket\.io|sockjs|signalr|_next/data|autocomplete|heartbeat|beacon)(?:/|$)|\.asmx"
-MAYBE_API_PATH = r"^(?:/\w+)?/api/v\d|^/api(?:/|$)"
-FEED_QUERY = r"(?:^|&)(?:feed=(?:rss|atom|rdf|comments)|\w+=(?:feed|rss|rss2|rss20|atom)(?:&|$))"
-API_QUERY = r"(?:^|&)(?:(?:_rsc|_data|rest_route|[\w-]*ajax|jsonp)=|callback=json|callback=jquery|\w+=json(?:&|$))"
+API_PATH = r"/(?:wp-json|socket\.io|sockjs|_next/data)(?:/|$)|ajax[a-z_-]*\.(?:php|aspx)$|\.asmx"
+MAYBE_API_PATH = r"^/api(?:/|$)|/api/v[0-9]|/(?:ajax|graphql|signalr|autocomplete|heartbeat|beacon)(?:/|$)"
+FORMAT_PARAMETER = r"(?:^|&)(?:format|fmt|type|output|alt|flav|feed)="
+FEED_QUERY = FORMAT_PARAMETER + r"(?:feed|rss[0-9]*|atom|rdf|comments-rss2)(?:&|$)"
+API_QUERY = FORMAT_PARAMETER + r"json(?:&|$)|(?:^|&)(?:_rsc|_data|rest_route|[a-z_-]*ajax|jsonp)=|callback=j[Qs]"
 PREFETCH = "prefetch|prerender|preview"
 ASSET_TYPE = r"^(?:image/|font/|text/css)|javascript"
 PAGE_DESTINATIONS = ("document", "frame")

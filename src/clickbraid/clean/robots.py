@@ -34,7 +34,8 @@ TELLING_WORDS = {
     "robot: script": r"python|curl|wget|^java|perl|ruby|^php|^node|powershell|postman|wordpress|xml-?rpc",
     "robot: other": r"bot|spider|crawl|scrap|fetch|archiv|http|www\.|\w@\w|google",
 }
-INNOCENT_WORDS = r"cubot|abbott|google ?(?:toolbar|tv|t\d|[ /;)]*pixel|[ /;)]*nexus|/)|; google;"
+# Makers and models of phones, which in-app browsers report.
+INNOCENT_WORDS = r"cubot|fb(?:mf|bd)/google|google(?:/google)?;|google ?(?:toolbar|tv|pixel|nexus)"
 REGEX_SYNTAX = re.compile(r"(?<!\\)[\[(|*+?^$]|\\[a-zA-Z]")
 
 

@@ -12,6 +12,7 @@ SAME_DOWNLOAD_WITHIN = 1800.0
 STEADY_TOLERANCE = 0.05
 SLOWEST_POLLING = 3600.0
 POLLS_AT_LEAST = 3
+BURST_AT_LEAST = 3
 CALLERS_AT_LEAST = 5
 AUTOMATIC_SHARE = 0.7
 REFERRED_SHARE = 0.1
@@ -93,10 +94,12 @@ def why_no_step(requests: pl.DataFrame, calls: Calls, disabled: tuple[str, ...])
     polled = pl.col("steady") & pl.col("again") & (pl.col("gap") <= SLOWEST_POLLING)
     echo = pl.col("again") & (pl.col("gap") <= AT_ONCE) & ~SUBMITTED & ~REDIRECTED.shift()
     called = echo & (pl.col("referrer") == pl.col("page")) & pl.col("query").ne_missing(pl.col("query").shift())
+    called |= pl.lit(_bursts(requests))
     if calls.shapes:
         called |= _shapes(requests).select(pl.any_horizontal(pl.all().is_in(calls.shapes))).to_series()
+    landed = pl.col("source").is_in(["search", "social"])
     rules = {
-        "API call": (kind == "maybe API") & (not calls.api_has_pages),
+        "API call": (kind == "maybe API") & ~landed & (not calls.api_has_pages),
         "prefetch": (kind == "prefetch") & ~pl.col("referred"),
         "redirect": REDIRECTED & ~_form_step(),
         "repeated download": pl.lit(_repeated_downloads(requests)),
@@ -112,6 +115,16 @@ def _form_step() -> pl.Expr:
     namesake = (pl.col("gap").shift(-1) <= REDIRECT_FOLLOWED_WITHIN) & (landing != "")
     namesake &= (pl.col("path") + "/").str.contains(landing + "/", literal=True)
     return SUBMITTED & pl.col("status").is_in([302, 303]) & ~namesake.fill_null(False)
+
+
+def _bursts(requests: pl.DataFrame) -> pl.Series:
+    """Whether each request is one of several that a page made as it loaded, and that lead nowhere: its prefetches."""
+    is_head = pl.col("gap").fill_null(AT_ONCE) >= AT_ONCE
+    heads = requests.select(head=pl.when(is_head).then(pl.int_range(pl.len())).forward_fill())["head"]
+    soon = (pl.col("time") - pl.col("time").gather(heads)).dt.total_seconds() <= AT_ONCE
+    spawned = ~is_head & soon & (pl.col("referrer") == pl.col("page").gather(heads)) & ~pl.col("referred")
+    rows = requests.select(head=heads, spawned=spawned & pl.col("followed") & ~REDIRECTED)
+    return rows.select(pl.col("spawned") & (pl.sum("spawned").over("head") >= BURST_AT_LEAST)).to_series()
 
 
 def _repeated_downloads(requests: pl.DataFrame) -> pl.Series:

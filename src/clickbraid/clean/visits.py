@@ -3,8 +3,9 @@
 import polars as pl
 
 from clickbraid.clean.behaviour import Habits, learn_habits, profile_visitors, why_robot
-from clickbraid.clean.steps import Calls, learn_calls, trace, why_no_step
+from clickbraid.clean.steps import Calls, learn_calls, link_form_results, why_no_step
 from clickbraid.records import Record
+from clickbraid.tables.sifted import Sifted, sift
 
 
 class Norms(Record, frozen=True):
@@ -14,20 +15,17 @@ class Norms(Record, frozen=True):
     habits: Habits = Habits()
 
 
-def learn_norms(requests: pl.DataFrame, evidence: pl.DataFrame, disabled: tuple[str, ...]) -> Norms:
-    """Learn from a sample's possible views, which are in order and have their pages named, and its evidence."""
-    traced = trace(requests)
+def learn_norms(traced: pl.DataFrame, evidence: pl.DataFrame, disabled: tuple[str, ...]) -> Norms:
+    """Learn from a sample's possible views, as `trace` gives them, and its lines of evidence."""
     calls = learn_calls(traced)
     judged = traced.with_columns(why_no_step(traced, calls, disabled))
     return Norms(calls, learn_habits(profile_visitors(judged, evidence)))
 
 
-def judge_visits(
-    requests: pl.DataFrame, evidence: pl.DataFrame, norms: Norms, disabled: tuple[str, ...]
-) -> pl.DataFrame:
-    """Add the `reason` of each possible view that is none. A robot's lines all get the robot's reason."""
-    traced = trace(requests)
+def judge_visits(traced: pl.DataFrame, evidence: pl.DataFrame, norms: Norms, disabled: tuple[str, ...]) -> Sifted:
+    """Keep people's steps. All of a robot's possible views get the robot's reason."""
     judged = traced.with_columns(why_no_step(traced, norms.calls, disabled))
     robots = profile_visitors(judged, evidence).select("visitor_key", robot=why_robot(norms.habits, disabled))
-    judged = judged.join(robots, on="visitor_key", how="left", maintain_order="left")
-    return judged.with_columns(reason=pl.coalesce("robot", "reason"))
+    judged = judged.join(robots.drop_nulls(), on="visitor_key", how="left", maintain_order="left")
+    steps, dropped = sift(judged.with_columns(reason=pl.coalesce("robot", "reason")))
+    return Sifted(link_form_results(steps), dropped)

@@ -20,7 +20,7 @@ def split_users(
     targets: np.ndarray,
     has_map: bool,
 ) -> np.ndarray:
-    """Each row's user, named by that user's first row. Page `p` links to `targets[link_offsets[p]:link_offsets[p + 1]]`.
+    """Each row's user, named by its first row. Page `p` links to `targets[link_offsets[p]:link_offsets[p + 1]]`.
 
     A row goes to the user who last saw its referrer, or else a page that links to it, and an entry to the latest user.
     """

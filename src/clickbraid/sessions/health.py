@@ -11,6 +11,7 @@ ENOUGH = 30
 UNREADABLE_SHARE = 0.02
 BACKWARD_SHARE = 0.2
 UNSEEN_SHARE = 0.5
+SUSPICIOUS_LEAD = (3, 3600)  # Seconds. A slow page may be stamped just after its assets.
 
 
 def check_health(
@@ -24,10 +25,10 @@ def check_health(
     """What is wrong with the input, from a screened sample, the views found in it, and the whole input's counts."""
     found = [_unreadable(lines, rejected), _unfiltered(sample, options)]
     if is_log(sample) and len(views):
-        views = views.join(sample.select("position", client="visitor_key"), on="position")
+        views = views.join(sample.select("position", "visitor_key", "address", "agent", "browser"), on="position")
         arrivals = _arrivals(views)
-        found += [_proxy(sample, views), _no_referrers(sample), _no_agents(sample)]
-        found += [_scrambled(views, arrivals), _sampled(arrivals)]
+        found += [_proxy(views), _no_referrers(sample), _no_agents(sample)]
+        found += [_scrambled(arrivals, _first_loads(sample)), _sampled(arrivals)]
     return [warning for warning in found if warning]
 
 
@@ -46,11 +47,8 @@ def _unfiltered(sample: pl.DataFrame, options: VisitOptions) -> str | None:
     return "The input doesn't say which host each request was for, so --host left nothing out. Log the host too."
 
 
-def _proxy(sample: pl.DataFrame, views: pl.DataFrame) -> str | None:
-    viewed = sample.join(views, on="position", how="semi")
-    clients = viewed.group_by("address", pl.col("^(visitor_key|software)$")).agg(
-        pl.col("browser").any(), steps=pl.len()
-    )
+def _proxy(views: pl.DataFrame) -> str | None:
+    clients = views.group_by("address", "agent").agg(pl.col("browser").any(), steps=pl.len())
     if not behind_proxy(clients):
         return None
     return (
@@ -77,19 +75,21 @@ def _no_agents(sample: pl.DataFrame) -> str | None:
     )
 
 
-def _scrambled(views: pl.DataFrame, arrivals: pl.DataFrame) -> str | None:
-    """A page can't be seen before the page that led to it. Nor do hours of traffic all fall in the same minute."""
-    backward = (arrivals["seen_at"] > arrivals["time"]).drop_nulls()
-    moments = views["time"].unique()
-    many_hours = moments.dt.truncate("1h").n_unique() >= ENOUGH and len(moments) >= ENOUGH * 10
-    if len(backward) >= ENOUGH and backward.sum() > BACKWARD_SHARE * len(backward):
-        sign = f"{backward.sum() / len(backward):.0%} of clicks are logged before the page they were made on"
-    elif many_hours and moments.dt.minute().n_unique() == 1:
-        sign = "every view falls in the same minute of its hour"
-    else:
+def _scrambled(arrivals: pl.DataFrame, first_loads: pl.DataFrame) -> str | None:
+    """Nothing can be asked for before the page that leads to it."""
+    signs = {
+        "clicks are logged before the page they were made on": (arrivals["seen_at"] > arrivals["time"]).drop_nulls(),
+        "visitors load assets just before their first page": first_loads["lead"].is_between(*SUSPICIOUS_LEAD),
+    }
+    shown = [
+        f"{early.sum() / len(early):.0%} of {sign}"
+        for sign, early in signs.items()
+        if len(early) >= ENOUGH and early.sum() > BACKWARD_SHARE * len(early)
+    ]
+    if not shown:
         return None
     return (
-        f"The times look scrambled: {sign}. The order of clicks, and so the paths, can't be trusted. "
+        f"The times look scrambled: {shown[0]}. The order of clicks, and so the paths, can't be trusted. "
         "Use the log as the server wrote it, and check that all servers' clocks agree."
     )
 
@@ -105,8 +105,15 @@ def _sampled(arrivals: pl.DataFrame) -> str | None:
     )
 
 
+def _first_loads(sample: pl.DataFrame) -> pl.DataFrame:
+    """For each visitor who loads assets, the seconds by which the first of them comes before any other request."""
+    asset, second = pl.col("kind") == "asset", pl.col("time").dt.epoch("s")
+    times = sample.select("visitor_key", asset=pl.when(asset).then(second), other=pl.when(~asset).then(second))
+    return times.group_by("visitor_key").agg(lead=pl.min("other") - pl.min("asset")).drop_nulls()
+
+
 def _arrivals(views: pl.DataFrame) -> pl.DataFrame:
     """The time of each click from one own page to another, and when its visitor first saw the page it was made on."""
-    seen = views.group_by("client", "page").agg(seen_at=pl.min("time"))
+    seen = views.group_by("visitor_key", "page").agg(seen_at=pl.min("time"))
     clicks = views.filter(pl.col("source") == "internal", pl.col("referrer") != pl.col("page"))
-    return clicks.join(seen, left_on=["client", "referrer"], right_on=["client", "page"], how="left")
+    return clicks.join(seen, left_on=["visitor_key", "referrer"], right_on=["visitor_key", "page"], how="left")

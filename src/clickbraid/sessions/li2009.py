@@ -10,7 +10,7 @@ from clickbraid.tables.distinct import codes_in
 
 def identify(views: pl.DataFrame, rules: VisitRules, links: pl.DataFrame | None) -> tuple[pl.DataFrame, dict[str, int]]:
     """Give `visitor` and `session` to views in order of address and time, and count the users after each rule."""
-    views = views.sort("visitor_key", "software", maintain_order=True)
+    views = views.sort("visitor_key", "agent", maintain_order=True)
     own_referrer = pl.when(pl.col("source") == "internal").then("referrer")
     names = pl.concat([views["page"], views.select(own_referrer).to_series().drop_nulls()]).unique(maintain_order=True)
     referrer = (
@@ -21,7 +21,7 @@ def identify(views: pl.DataFrame, rules: VisitRules, links: pl.DataFrame | None)
         .otherwise(pl.Series(codes_in(views["referrer"], names)))
     )
     views = views.with_columns(
-        starts_client=pl.struct("visitor_key", "software").is_first_distinct(),
+        starts_client=pl.struct("visitor_key", "agent").is_first_distinct(),
         page_code=codes_in(views["page"], names),
         referrer_code=referrer.cast(pl.Int32),
     )

@@ -2,16 +2,17 @@
 
 import polars as pl
 
-from clickbraid.clean.visits import Norms, learn_norms
+from clickbraid.clean.steps import trace
+from clickbraid.clean.visits import Norms, judge_visits, learn_norms
 from clickbraid.pages import Groups, PageOptions, PageRules, learn_groups, learn_pages
 from clickbraid.records import Record
 from clickbraid.sessions.options import VisitOptions, seconds_in
-from clickbraid.sessions.screening import is_log
 from clickbraid.sessions.timeout import learn_timeout
-from clickbraid.sessions.views import name_pages, people_views, split_evidence
+from clickbraid.sessions.views import evidence_in, judged_by_default, name_pages, possible_views
 from clickbraid.tables.views import has
 
-SURE_VIEWS_AT_LEAST = 200
+GUESS_AT_LEAST = 200
+CLOSE_ENOUGH = 0.75
 
 
 class VisitRules(Record, frozen=True):
@@ -24,26 +25,38 @@ class VisitRules(Record, frozen=True):
     has_referrers: bool
 
 
-def learn_rules(
-    sample: pl.DataFrame,
-    options: VisitOptions,
-    page_options: PageOptions | None = None,
-    links: pl.DataFrame | None = None,
-) -> VisitRules:
-    """Learn from a sample of screened rows of whole visitors."""
+def learn_rules(sample: pl.DataFrame, options: VisitOptions, page_options: PageOptions | None = None) -> VisitRules:
+    """Learn from a sample of the screened rows of whole visitors."""
     page_options = page_options or PageOptions()
-    rows, evidence = split_evidence(sample)
-    pages, norms = learn_pages(_likely_people(rows, evidence), page_options), Norms()
-    if is_log(sample) and options.rules == "default":
-        norms = learn_norms(name_pages(rows, pages), evidence, options.disable)
-    views = people_views(sample, pages, norms, options).rows
+    rows = possible_views(sample, options).rows
+    if judged_by_default(sample, options):
+        pages, norms, views = _learn_from_people(rows, evidence_in(sample), options, page_options)
+    else:
+        pages, norms = learn_pages(rows, page_options), Norms()
+        views = rows.with_columns(page=pages.pages(rows["path"], rows["query"]))
     timeout = learn_timeout(views) if options.timeout == "auto" else seconds_in(options.timeout)
     return VisitRules(pages, learn_groups(views["page"], options=page_options), norms, timeout, has(rows, "referrer"))
 
 
-def _likely_people(rows: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataFrame:
-    """Robots are told by their referrers, so the site's hosts come first: from those who load assets, if enough do."""
-    if not is_log(rows):
-        return rows
-    sure = rows.join(evidence.filter(kind="asset"), on="visitor_key", how="semi", maintain_order="left")
-    return sure if len(sure) >= SURE_VIEWS_AT_LEAST else rows
+def _learn_from_people(
+    rows: pl.DataFrame, evidence: pl.DataFrame, options: VisitOptions, page_options: PageOptions
+) -> tuple[PageRules, Norms, pl.DataFrame]:
+    """Pages should be learned from people, but it takes pages to tell who is one.
+
+    So they are learned from a guess, those who load assets, and once more if the people turn out to differ much.
+    """
+    guess = _rows_of(evidence.filter(kind="asset"), rows)
+    guess = guess if len(guess) >= GUESS_AT_LEAST else rows
+    pages = learn_pages(guess, page_options)
+    traced = trace(name_pages(rows, pages))
+    norms = learn_norms(traced, evidence, options.disable)
+    views = judge_visits(traced, evidence, norms, options.disable).rows
+    people = _rows_of(views, rows)
+    if len(people) and not CLOSE_ENOUGH < len(people) / len(guess) < 1 / CLOSE_ENOUGH:
+        pages = learn_pages(people, page_options)
+        views = views.with_columns(page=pages.pages(views["path"], views["query"]))
+    return pages, norms, views
+
+
+def _rows_of(visitors: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter(pl.col("visitor_key").is_in(visitors["visitor_key"].implode()))

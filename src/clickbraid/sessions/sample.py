@@ -6,45 +6,46 @@ import polars as pl
 
 from clickbraid.sessions.options import SAMPLE_VIEWS, VisitOptions
 from clickbraid.sessions.screening import is_log
+from clickbraid.sessions.views import judged_by_default
 
-ROWS_PER_VIEW = 10
-VISITOR_SHARE = 0.1
+DOUBTFUL_WEIGHT = 0.25
+VISITOR_SHARE, VISITOR_VIEWS = 0.1, 1000
 
 
 def sample_visitors(partitions: Iterable[pl.DataFrame], options: VisitOptions) -> pl.DataFrame:
     """The visitors with the lowest keys, until they hold enough views. Partitions come in rising ranges of keys.
 
-    Only views that look like people's count toward enough, so that a log of robots is sampled more deeply. One
-    visitor adds only its first rows, so that a single busy one can't fill the sample.
+    A visitor who shows no asset and no referrer counts for less, so that a log full of robots is sampled more
+    deeply. A very busy visitor gives only its first rows.
     """
     wanted = options.sample_views or SAMPLE_VIEWS[options.rules]
-    taken, filled = [], 0.0
+    most = max(int(wanted * VISITOR_SHARE), VISITOR_VIEWS)
+    taken, held = [], 0.0
     for partition in partitions:
-        visitors = _weigh(partition, most=max(int(wanted * VISITOR_SHARE), 1000))
-        visitors = visitors.filter(filled + pl.col("weight").cum_sum() - pl.col("weight") < wanted * ROWS_PER_VIEW)
-        taken.append(_first_rows(partition, visitors))
-        filled += visitors["weight"].sum()
-        if filled >= wanted * ROWS_PER_VIEW:
+        view = pl.col("verdict").is_null() if is_log(partition) else pl.col("position").is_not_null()
+        likely = pl.lit(True)
+        if judged_by_default(partition, options):
+            likely = (pl.col("kind") == "asset") | pl.col("referrer").is_not_null()
+        weight = pl.col("views").clip(0, most) * pl.when("likely").then(1.0).otherwise(DOUBTFUL_WEIGHT)
+        visitors = (
+            partition.select("visitor_key", views=view, likely=likely)
+            .group_by("visitor_key")
+            .agg(pl.sum("views"), pl.col("likely").any(), busy=pl.len() > most)
+            .filter(pl.col("views") > 0)
+            .sort("visitor_key")
+            .filter(held + weight.cum_sum() - weight < wanted)
+        )
+        rows = partition.join(visitors.select("visitor_key", "busy"), on="visitor_key")
+        taken += [rows.filter(~pl.col("busy")), _first_rows(rows.filter("busy"), view, most)]
+        held += visitors.select(weight.sum()).item()
+        if held >= wanted:
             break
-    return pl.concat(taken, how="diagonal_relaxed")
+    return pl.concat(taken, how="diagonal_relaxed").drop("busy").sort("position")
 
 
-def _weigh(partition: pl.DataFrame, most: int) -> pl.DataFrame:
-    """Each visitor, in order, with its `weight` in the sample and the number of its possible views to `take`."""
-    view, likely = pl.lit(True), pl.lit(True)
-    if is_log(partition):
-        view = pl.col("verdict").is_null()
-        likely = (pl.col("kind") == "asset") | pl.col("referrer").is_not_null()
-    visitors = partition.with_columns(view=view, likely=likely).group_by("visitor_key")
-    visitors = visitors.agg(pl.sum("view"), pl.col("likely").any()).filter(pl.col("view") > 0)
-    take = pl.col("view").cast(pl.Int64).clip(upper_bound=most)
-    weight = take * pl.when("likely").then(ROWS_PER_VIEW).otherwise(1)
-    return visitors.select("visitor_key", take=take, weight=weight, cut=pl.col("view") > most).sort("visitor_key")
-
-
-def _first_rows(partition: pl.DataFrame, visitors: pl.DataFrame) -> pl.DataFrame:
-    rows = partition.join(visitors.select("visitor_key", "cut", "take"), on="visitor_key")
-    busy = rows.filter("cut").sort("position")
-    view = pl.col("verdict").is_null() if is_log(partition) else pl.col("position").is_not_null()
-    busy = busy.filter(view.cum_sum().over("visitor_key") <= pl.col("take"))
-    return pl.concat([rows.filter(~pl.col("cut")), busy]).drop("cut", "take").sort("position")
+def _first_rows(rows: pl.DataFrame, view: pl.Expr, most: int) -> pl.DataFrame:
+    """Evidence is cut by its seconds, because how many lines a second it has depends on where chunks ended."""
+    order = pl.col("position")
+    if is_log(rows):
+        order = pl.when(view).then(order).otherwise(pl.col("time").dt.epoch("s"))
+    return rows.filter(order.rank("dense").over("visitor_key", view) <= most)

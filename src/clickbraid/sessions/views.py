@@ -3,33 +3,32 @@
 import polars as pl
 
 from clickbraid.clean import li2009
-from clickbraid.clean.steps import link_form_results
-from clickbraid.clean.visits import Norms, judge_visits
 from clickbraid.pages import PageRules
 from clickbraid.sessions.options import VisitOptions
 from clickbraid.sessions.screening import is_log
 from clickbraid.tables.sifted import Sifted, sift
 
 
-def people_views(screened: pl.DataFrame, pages: PageRules, norms: Norms, options: VisitOptions) -> Sifted:
-    """The views among the rows of whole visitors, in order and with their pages named."""
-    if not is_log(screened):
-        return sift(name_pages(_in_order(screened), pages).with_columns(reason=None))
-    if options.rules == "li2009":
-        views, dropped = sift(screened.with_columns(li2009.why_dropped(options)))
-        return Sifted(name_pages(_in_order(views), pages), dropped)
-    requests, evidence = split_evidence(screened)
-    views, dropped = sift(judge_visits(name_pages(requests, pages), evidence, norms, options.disable))
-    spent = evidence.select("position", reason=pl.col("verdict").cast(pl.String))
-    return Sifted(link_form_results(views), pl.concat([dropped, spent]))
+def judged_by_default(screened: pl.DataFrame, options: VisitOptions) -> bool:
+    """Whether the default rules for logs apply, which need learned norms."""
+    return is_log(screened) and options.rules == "default"
 
 
-def split_evidence(screened: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows that may be views, in order, and those that only tell about their visitor."""
+def possible_views(screened: pl.DataFrame, options: VisitOptions) -> Sifted:
+    """The rows that may be views, in order, once those that only tell about their visitor are dropped."""
     if not is_log(screened):
-        return _in_order(screened), screened.clear()
-    evidence = screened.select("position", "visitor_key", "time", "kind", "verdict").drop_nulls("verdict")
-    return _in_order(screened.filter(pl.col("verdict").is_null())), evidence
+        reason = pl.lit(None)
+    elif options.rules == "li2009":
+        reason = li2009.why_dropped(options)
+    else:
+        reason = pl.col("verdict")
+    rows, dropped = sift(screened.with_columns(reason=reason))
+    return Sifted(_in_order(rows), dropped)
+
+
+def evidence_in(screened: pl.DataFrame) -> pl.DataFrame:
+    """The lines of a log that only tell about their visitor."""
+    return screened.select("visitor_key", "time", "kind", "verdict").drop_nulls("verdict")
 
 
 def _in_order(rows: pl.DataFrame) -> pl.DataFrame:

@@ -59,19 +59,16 @@ def link_ids(partition: pl.DataFrame) -> pl.DataFrame:
     next id that its client shows, or else the last. A client uses the best kind of id that it ever shows.
     """
     columns = [column for column in ID_COLUMNS if has(partition, column)]
-    if not columns:
-        return partition.drop(ID_COLUMNS, strict=False)
-    order = [column for column in ("visitor_key", "time", "position") if column in partition.columns]
-    rows = partition.sort(order)
+    rows = partition
     if "passing_id" in columns:
         rows = _follow_renewals(rows)
+    if any(rows[column].has_nulls() for column in columns):
+        rows = rows.sort(name for name in ("visitor_key", "time", "position") if name in rows.columns)
     # Where there is an id, it no longer matters who else has the address.
     replaced = [name for name in ("visitor_key", "address") if name in rows.columns]
-    rows = rows.with_columns(id=pl.coalesce(*map(_nearest, columns)))
-    return (
-        rows.with_columns(pl.coalesce("id", name).alias(name) for name in replaced)
-        .drop("id")
-        .drop(ID_COLUMNS, strict=False)
+    rows = rows.with_columns(id=pl.coalesce(*map(_nearest, columns), pl.lit(None, pl.UInt64)))
+    return rows.with_columns(pl.coalesce("id", name).alias(name) for name in replaced).drop(
+        "id", *ID_COLUMNS, strict=False
     )
 
 
