@@ -1,4 +1,4 @@
-"""The default measure: the share of two strands that can be aligned, by what their pages have in common."""
+"""The default measure: how much of two strands can be aligned, going by what their pages have in common."""
 
 import numpy as np
 import polars as pl
@@ -7,112 +7,128 @@ from msgspec.structs import replace
 from clickbraid.alignment.measure import Scoring
 from clickbraid.alignment.sequences import Sequences, sequences_of
 from clickbraid.alignment.traits import Traits, learn_traits
-from clickbraid.kernels.sparse import Sparse
 from clickbraid.pages import Groups, learn_groups
 from clickbraid.records import Record
 from clickbraid.tables.distinct import codes_in, encode
 from clickbraid.tables.views import Runs, has, strand_runs
 
-TIME_FLOOR = 0.9
-MOST_STEPS, MOST_ITEMS_IN_A_ROW = 40, 3
-MOST_NAMES=8192
-USE=.5
-COMMON=.05
-RAMP=1.
-GW=.5
-GRP=0.
-GRID=1024
+# Two pages gain at most this, and one page at least this whatever its viewing times.
+BEST_OF_OTHERS = 0.9
+SHORTEST_STAY, LONGEST_STAY = 4, 256
+MOST_STEPS, MOST_ITEMS_IN_A_ROW = 32, 3
+# An item is a page that has a small part of its group's strands, or very few, in a group that isn't the whole site.
+ITEM_SHARE, ITEM_STRANDS, WHOLE_SITE = 0.15, 5, 0.9
+LEAST_WEIGHT = 0.02
+# How much of a rare page's gain comes from how it is used. That halves at a reach where a page can speak for itself.
+BY_USAGE, COMMON_REACH = 0.6, 0.1
+MOST_NAMES = 8192
+# Products of multiples of 1/1024 add up exactly in float32, so gains don't depend on the order of summing.
+GRID = 1024
 
 
 class Reach(Record, frozen=True):
+    """The share of strands that see each of the commonest pages, or groups."""
+
     names: pl.Series
     shares: np.ndarray
 
     def of(self, names: pl.Series) -> np.ndarray:
-        return np.append(self.shares, 0)[codes_in(names, self.names)]
+        return np.asarray(np.append(self.shares, 0)[codes_in(names, self.names)])
 
 
 class DefaultMeasure(Record, frozen=True, tag="default"):
+    """A symmetric similarity from 0 to 1, learned by `learn_measure`. It has `groups` if the views brought none."""
+
     groups: Groups | None
     traits: Traits
     page_reach: Reach
     group_reach: Reach
 
     def encode(self, views: pl.DataFrame, runs: Runs) -> Sequences:
-        sequences = _steps(views, runs, self.groups)
-        page, group = self.page_reach.of(sequences.pages["page"]), self.group_reach.of(sequences.pages["group"])
-        is_item = (page < np.maximum(group*.15, 5/self.traits.strands)) & (group < .9)
-        kind = np.where(is_item, encode(sequences.pages["group"]).codes, -1 - np.arange(len(page)))
-        starts = np.flatnonzero(_changes(sequences, kind))
-        sequences = sequences.keep(_evenly(np.diff(starts, append=len(sequences.codes)), MOST_ITEMS_IN_A_ROW))
-        sequences = sequences.keep(_evenly(sequences.lengths, MOST_STEPS))
-        visits = encode(pl.Series(sequences.owners << 32 | sequences.codes)).codes
-        progress = (sequences.places + 0.5) / sequences.lengths[sequences.owners]
-        weights = ((1.02 - page) * (1 - GW * group))[sequences.codes] / np.bincount(visits)[visits] * (1+RAMP*progress)
-        return replace(sequences, weights=weights.astype(np.float32))
+        """A step weighs more if few strands see its page or group, and if it is late. Returns share one weight."""
+        steps = _steps(views, runs, self.groups)
+        page, group = self.page_reach.of(steps.pages["page"]), self.group_reach.of(steps.pages["group"])
+        is_item = (page < np.maximum(group * ITEM_SHARE, ITEM_STRANDS / self.traits.strands)) & (group < WHOLE_SITE)
+        steps = _thinned(steps, is_item)
+        visits = encode(pl.Series(steps.owners << 32 | steps.codes)).codes
+        rarity = (1 + LEAST_WEIGHT - page) * (1 - group / 2)
+        weights = rarity[steps.codes] * (1 + progress(steps)) / np.bincount(visits)[visits]
+        return replace(steps, weights=weights.astype(np.float32))
 
     def scoring(self, pages: pl.DataFrame) -> Scoring:
         traits, usage = self.traits.describe(pages)
-        by_use = USE / (1 + self.page_reach.of(pages["page"]) / COMMON) * usage.any(axis=1)
-        usage = _on_grid(usage * np.sqrt(by_use)[:, None])
-        values = _on_grid(traits.values * np.sqrt(1 - by_use)[traits.rows])
-        offsets = np.searchsorted(traits.rows, np.arange(len(pages) + 1))
+        by_usage = BY_USAGE / (1 + self.page_reach.of(pages["page"]) / COMMON_REACH) * usage.any(axis=1)
+        usage = _on_grid(usage * np.sqrt(by_usage)[:, None])
+        traits = traits._replace(values=_on_grid(traits.values * np.sqrt(1 - by_usage)[traits.rows]))
         identities = encode(pages["page"]).codes
-        gc=encode(pages["group"]).codes
-
-        def of(chosen: np.ndarray) -> Sparse:
-            lengths = offsets[chosen + 1] - offsets[chosen]
-            entries = np.arange(lengths.sum()) + np.repeat(offsets[chosen + 1] - np.cumsum(lengths), lengths)
-            return Sparse(np.repeat(np.arange(len(chosen)), lengths), traits.columns[entries], values[entries])
 
         def gains(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-            table = np.maximum(usage[rows] @ usage[columns].T, 0)
-            of(rows).add_row_products(of(columns), table)
-            if GRP: table+=GRP*(1-table)*(gc[rows,None]==gc[columns])
-            np.minimum(table, TIME_FLOOR, out=table)
+            table: np.ndarray = np.maximum(usage[rows] @ usage[columns].T, 0)
+            traits.take_rows(rows).add_row_products(traits.take_rows(columns), table)
+            np.minimum(table, BEST_OF_OTHERS, out=table)
             table[identities[rows, None] == identities[columns]] = 1
             return table
 
-        return Scoring(gains, identities, TIME_FLOOR)
+        return Scoring(gains, identities, time_floor=BEST_OF_OTHERS)
 
     def normalise(self, gain: np.ndarray, size: np.ndarray, other_size: np.ndarray) -> np.ndarray:
-        return np.minimum(gain / np.sqrt(size * other_size), 1)
+        similarity = gain / np.sqrt(size * other_size)
+        similarity[similarity > 1 - 1e-5] = 1  # Identical strands, but for rounding.
+        return np.asarray(similarity)
 
 
 def learn_measure(views: pl.DataFrame) -> DefaultMeasure:
+    """Learn which pages are common and which are alike. One-page strands say little of that, and are left out."""
     groups = None if has(views, "group") else learn_groups(views["page"])
-    sequences = _steps(views, strand_runs(views), groups)
-    return DefaultMeasure(groups, learn_traits(sequences), _reach(sequences, "page"), _reach(sequences, "group"))
+    steps = _steps(views, strand_runs(views), groups)
+    if steps.lengths.max() > 1:
+        steps = steps.take(np.flatnonzero(steps.lengths > 1))
+    return DefaultMeasure(groups, learn_traits(steps), _reach(steps, "page"), _reach(steps, "group"))
+
+
+def progress(sequences: Sequences) -> np.ndarray:
+    """How far along its sequence the middle of each step is, from 0 to 1."""
+    return np.asarray((sequences.places + 0.5) / np.repeat(sequences.lengths, sequences.lengths))
 
 
 def _steps(views: pl.DataFrame, runs: Runs, groups: Groups | None) -> Sequences:
-    sequences = sequences_of(views, runs)
-    page = sequences.pages["page"]
-    group = groups.of(page) if groups else sequences.pages.get_column("group", default=page).fill_null(page)
-    changes = _changes(sequences, np.arange(len(page)))
-    seconds = np.add.reduceat(sequences.seconds, np.flatnonzero(changes))
-    seconds = 4 ** np.round(np.log2(np.clip(seconds, 4, 256)) / 2)
-    return replace(sequences.keep(changes), pages=pl.DataFrame({"page": page, "group": group}), seconds=seconds)
+    """Views of one page in a row are one step, whose viewing time is rounded to a power of 4."""
+    steps = sequences_of(views, runs)
+    page = steps.pages["page"]
+    group = groups.of(page) if groups else steps.pages.get_column("group", default=page).fill_null(page)
+    moves = _changes(steps, steps.codes)
+    seconds = np.add.reduceat(steps.seconds, np.flatnonzero(moves)).clip(SHORTEST_STAY, LONGEST_STAY)
+    seconds = np.exp2(2 * np.round(np.log2(seconds) / 2))
+    return replace(steps.keep(moves), pages=pl.DataFrame({"page": page, "group": group}), seconds=seconds)
 
 
-def _changes(sequences: Sequences, kind_of_page: np.ndarray) -> np.ndarray:
-    changes = np.diff(kind_of_page[sequences.codes], prepend=0) != 0
-    changes[sequences.offsets[:-1]] = True
+def _thinned(steps: Sequences, is_item: np.ndarray) -> Sequences:
+    """Nine items of one group in a row, such as posts, count as three, and a very long strand as a long one."""
+    alike = np.where(is_item, encode(steps.pages["group"]).codes, -1 - np.arange(len(is_item)))
+    starts = np.flatnonzero(_changes(steps, alike[steps.codes]))
+    steps = steps.keep(_evenly(np.diff(starts, append=len(steps.codes)), MOST_ITEMS_IN_A_ROW))
+    return steps.keep(_evenly(steps.lengths, MOST_STEPS))
+
+
+def _changes(steps: Sequences, values: np.ndarray) -> np.ndarray:
+    """Which steps start a sequence, or have another value than the step before."""
+    changes: np.ndarray = values != np.roll(values, 1)
+    changes[steps.offsets[:-1]] = True
     return changes
 
 
 def _evenly(lengths: np.ndarray, most: int) -> np.ndarray:
+    """A mask that keeps at most so many steps of each stretch, from its first to its last."""
     kept = np.repeat(lengths <= most, lengths)
-    long = np.flatnonzero(lengths > most)
-    starts = np.cumsum(lengths) - lengths
+    starts, long = np.cumsum(lengths) - lengths, np.flatnonzero(lengths > most)
     kept[starts[long, None] + np.arange(most) * (lengths[long, None] - 1) // (most - 1)] = True
     return kept
 
 
-def _reach(sequences: Sequences, column: str) -> Reach:
-    codes, names = encode(sequences.pages[column])
-    seen = pl.Series(sequences.owners << 32 | codes[sequences.codes]).unique().to_numpy() & 0xFFFFFFFF
-    table = pl.DataFrame({"name": names, "share": np.bincount(seen, minlength=len(names)) / len(sequences)})
+def _reach(steps: Sequences, column: str) -> Reach:
+    codes, names = encode(steps.pages[column])
+    seen = pl.DataFrame({"strand": steps.owners, "code": codes[steps.codes]}).unique()["code"]
+    table = pl.DataFrame({"name": names, "share": np.bincount(seen, minlength=len(names)) / len(steps)})
     table = table.sort("share", "name", descending=True).head(MOST_NAMES)
     return Reach(table["name"], table["share"].to_numpy())
 

@@ -8,7 +8,7 @@ from clickbraid.kernels.jit import kernel
 
 
 class Sparse(NamedTuple):
-    """The entries of a matrix, in any order: int64 rows and columns, and float32 values."""
+    """The entries of a matrix: int64 rows and columns, and float32 values."""
 
     rows: np.ndarray
     columns: np.ndarray
@@ -16,6 +16,17 @@ class Sparse(NamedTuple):
 
     def transposed(self) -> "Sparse":
         return Sparse(self.columns, self.rows, self.values)
+
+    def unit_rows(self) -> "Sparse":
+        lengths = np.sqrt(np.bincount(self.rows, self.values**2)).astype(np.float32)
+        return self._replace(values=self.values / lengths[self.rows])
+
+    def take_rows(self, chosen: np.ndarray) -> "Sparse":
+        """Some rows of a matrix whose entries are in order of row."""
+        starts, stops = np.searchsorted(self.rows, chosen), np.searchsorted(self.rows, chosen, "right")
+        rows = np.repeat(np.arange(len(chosen)), stops - starts)
+        entries = np.arange(len(rows)) + (stops - np.cumsum(stops - starts))[rows]
+        return Sparse(rows, self.columns[entries], self.values[entries])
 
     def times(self, dense: np.ndarray, height: int) -> np.ndarray:
         """The product with a dense matrix. This one has `height` rows."""
@@ -28,6 +39,11 @@ class Sparse(NamedTuple):
         order = np.argsort(other.columns)
         starts, stops = (np.searchsorted(other.columns[order], self.columns, side) for side in ("left", "right"))
         _add_row_products(self.rows, self.values, starts, stops, other.rows[order], other.values[order], table)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """The rows of a dense matrix at a length of 1. Rows of zeros stay so."""
+    return np.asarray(vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-12)[:, None])
 
 
 @kernel

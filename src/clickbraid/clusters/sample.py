@@ -1,0 +1,29 @@
+"""A sample of strands that depends on what they hold, and not on their ids or their order."""
+
+import numpy as np
+import polars as pl
+
+from clickbraid.alignment.sequences import sequences_of
+from clickbraid.kernels.hashing import mix
+from clickbraid.tables.distinct import stable_hash
+from clickbraid.tables.views import strand_runs
+
+MOST_PATHS, MOST_STRANDS = 8_000, 100_000
+
+
+def sample_strands(views: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """The views of random strands, each as a session, in random order, until enough have more than one page."""
+    runs = strand_runs(views)
+    strands = sequences_of(views, runs)
+    steps = mix(stable_hash(strands.pages["page"], seed)[strands.codes], strands.places)
+    contents = pl.DataFrame({"content": strands.sums(mix(steps, strands.seconds.view(np.uint32)))})
+    copy = contents.select(pl.int_range(pl.len()).over("content")).to_series().to_numpy()
+    order = np.argsort(mix(contents["content"].to_numpy(), copy))[:MOST_STRANDS]
+    is_path = strands.sums(strands.codes != np.repeat(strands.codes[runs.offsets[:-1]], runs.lengths)) > 0
+    order = order[np.cumsum(is_path[order]) <= MOST_PATHS]
+    lengths = runs.lengths[order]
+    session = np.repeat(np.arange(len(order)), lengths)
+    rows = runs.rows[np.arange(len(session)) + (runs.offsets[order + 1] - np.cumsum(lengths))[session]]
+    return views.select(pl.selectors.by_name("page", "group", "time", require_all=False))[rows].with_columns(
+        session=session
+    )

@@ -1,0 +1,71 @@
+"""Strands as points, placed by aligning each with a few hundred exemplars, so that no step is quadratic."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clickbraid.alignment.default_measure import DefaultMeasure, progress
+from clickbraid.alignment.pairs import compare
+from clickbraid.alignment.sequences import Sequences
+from clickbraid.kernels.sparse import unit
+
+MOST_EXEMPLARS, MOST_EXEMPLAR_STEPS = 400, 4000
+DIMENSIONS = 64
+LEAST_EIGENVALUE = 0.01
+
+
+class Cloud(NamedTuple):
+    """Distinct strands as points, each standing for `weights` strands, and each of their pages as a point too.
+
+    The dot product of two points approximates the strands' similarity, and `directions` are the points at a length
+    of 1. Step `i` belongs to point `owners[i]`, shows `pages[i]`, and lies `progress[i]` of the way along its strand.
+    """
+
+    points: np.ndarray
+    directions: np.ndarray
+    weights: np.ndarray
+    owners: np.ndarray
+    pages: np.ndarray
+    progress: np.ndarray
+    page_points: np.ndarray
+
+    def only(self, chosen: np.ndarray) -> "Cloud":
+        """The points that a mask selects."""
+        steps = chosen[self.owners]
+        owners = (np.cumsum(chosen) - 1)[self.owners[steps]]
+        kept = self.points[chosen], self.directions[chosen], self.weights[chosen]
+        return Cloud(*kept, owners, self.pages[steps], self.progress[steps], self.page_points)
+
+    def sums(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each label, the sum of its strands' directions, and how many strands it has."""
+        members = (labels == np.arange(labels.max() + 1)[:, None]) * self.weights
+        return members @ self.directions, members.sum(axis=1)
+
+
+class Space(NamedTuple):
+    """A strand's point is its similarities to the `exemplars` times `axes`."""
+
+    exemplars: Sequences
+    axes: np.ndarray
+    cloud: Cloud
+
+
+def embed(measure: DefaultMeasure, sample: Sequences) -> Space:
+    """Place strands by Nyström's method. They come in random order, so the first serve as exemplars."""
+    strands, _, counts, _ = sample.distinct()
+    affordable = np.searchsorted(strands.offsets[1:], MOST_EXEMPLAR_STEPS, side="right")
+    exemplars = strands.take(np.arange(min(affordable, MOST_EXEMPLARS)))
+    similarities = compare(measure, strands, exemplars)
+    strengths, axes = np.linalg.eigh(similarities[: len(exemplars)])
+    strong = np.flatnonzero(strengths > LEAST_EIGENVALUE)[-DIMENSIONS:]
+    axes = axes[:, strong] / np.sqrt(strengths[strong])
+    page_points = compare(measure, _one_for_each_page(strands), exemplars) @ axes
+    points, weights = similarities @ axes, counts.astype(np.float32)
+    cloud = Cloud(points, unit(points), weights, strands.owners, strands.codes, progress(strands), page_points)
+    return Space(exemplars, axes, cloud)
+
+
+def _one_for_each_page(strands: Sequences) -> Sequences:
+    count = len(strands.pages)
+    weights, seconds = np.ones(count, np.float32), np.full(count, np.nan, np.float32)
+    return Sequences(strands.pages, np.arange(count, dtype=np.int32), weights, seconds, np.arange(count + 1))

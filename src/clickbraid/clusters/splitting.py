@@ -1,0 +1,139 @@
+"""Kinds of visit, found by splitting a cloud of strands for as long as the halves are two kinds."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from clickbraid.clusters.contrast import CLOSE, are_two_kinds
+from clickbraid.clusters.space import Cloud
+from clickbraid.kernels.sparse import unit
+
+# What a cluster's size adds to its score, for each factor of e. Without it a rare kind eats into a common one.
+PRIOR = 0.02
+ROUNDS = 6
+AXES_TRIED = 4
+LEAST_SHARE, LEAST_STRANDS = 0.01, 4
+
+
+class Centres(NamedTuple):
+    """A point belongs to the centre for which its dot product, plus the bias, is highest."""
+
+    directions: np.ndarray
+    biases: np.ndarray
+
+    def nearest(self, points: np.ndarray) -> np.ndarray:
+        return np.asarray((points @ self.directions.T + self.biases).argmax(axis=1))
+
+
+class Split(NamedTuple):
+    """A way to cut a cluster in two. The greater of two splits is the better."""
+
+    two_kinds: bool
+    gain: float
+    centres: Centres
+
+
+def split_into_kinds(cloud: Cloud, most: int, *, least: int = 1, labels: np.ndarray | None = None) -> np.ndarray:
+    """Label each point. Until there are `least` clusters, splits are made even if they cut one kind in two."""
+    labels = np.zeros(len(cloud.points), np.int64) if labels is None else labels.copy()
+    smallest = max(LEAST_SHARE * cloud.weights.sum(), LEAST_STRANDS)
+    splits: dict[int, Split | None] = {}
+    while (count := labels.max() + 1) < most:
+        for label in set(range(count)) - set(splits):
+            splits[label] = _best_split(cloud.only(labels == label), smallest)
+        offers = [(split.two_kinds, split.gain, label) for label, split in splits.items() if split]
+        if not offers or not (max(offers)[0] or count < least):
+            break
+        label = max(offers)[2]
+        members = np.flatnonzero(labels == label)
+        side = splits.pop(label).centres.nearest(cloud.points[members])
+        if side.min() < side.max():
+            labels[members[side == 1]] = count
+            labels = settle(cloud, labels)[1]
+    return labels
+
+
+def merge_same_kinds(cloud: Cloud, labels: np.ndarray) -> np.ndarray:
+    """Undo splits that later ones have made needless."""
+    while True:
+        centres = unit(cloud.sums(labels)[0])
+        cosines = centres @ centres.T
+        close = [pair for pair in combinations(range(len(centres)), 2) if cosines[pair] > CLOSE]
+        for pair in sorted(close, key=lambda pair: -cosines[pair]):
+            both = np.isin(labels, pair)
+            if not are_two_kinds(cloud.only(both), (labels[both] == pair[1]).astype(np.int64)):
+                labels = merge(cloud, labels, *pair)
+                break
+        else:
+            return labels
+
+
+def merge_down_to(cloud: Cloud, labels: np.ndarray, most: int) -> np.ndarray:
+    """Merge the clusters whose union loses least cohesion, until there are few enough."""
+    while labels.max() >= most:
+        sums = cloud.sums(labels)[0]
+        pairs = combinations(range(len(sums)), 2)
+        labels = merge(cloud, labels, *min(pairs, key=lambda pair: _gain(sums[list(pair)])))
+    return labels
+
+
+def merge(cloud: Cloud, labels: np.ndarray, first: int, second: int) -> np.ndarray:
+    """Make two clusters one, and number them all afresh."""
+    return settle(cloud, np.unique(np.where(labels == second, first, labels), return_inverse=True)[1])[1]
+
+
+def settle(cloud: Cloud, labels: np.ndarray) -> tuple[Centres, np.ndarray]:
+    """A few rounds of spherical k-means, stopping short of emptying a cluster."""
+    sums, sizes = cloud.sums(labels)
+    centres = Centres(unit(sums), np.zeros_like(sizes))
+    for _ in range(ROUNDS):
+        moved = Centres(unit(sums), PRIOR * np.log(sizes / sizes.sum()))
+        nearest = moved.nearest(cloud.points)
+        if not np.bincount(nearest, minlength=len(sizes)).all():
+            break
+        centres, previous, labels = moved, labels, nearest
+        if np.array_equal(labels, previous):
+            break
+        sums, sizes = cloud.sums(labels)
+    return centres, labels
+
+
+def _best_split(cloud: Cloud, smallest: float) -> Split | None:
+    """Of several ways to cut a cluster, the one that gains most, preferring those that make two kinds."""
+    if len(cloud.points) < 2:
+        return None
+    cuts = []
+    for along in _axes(cloud):
+        centres, _ = settle(cloud, _cut(along, cloud.weights))
+        side = centres.nearest(cloud.points)
+        if side.min() < side.max():
+            sums, sizes = cloud.sums(side)
+            cuts.append((Split(False, _gain(sums), centres), side, sizes.min()))
+    cuts.sort(key=lambda cut: -cut[0].gain)
+    for split, side, size in cuts:
+        if size >= smallest and are_two_kinds(cloud, side):
+            return split._replace(two_kinds=True)
+    return cuts[0][0] if cuts else None
+
+
+def _axes(cloud: Cloud) -> np.ndarray:
+    """Where the points lie along their principal axes, and along their centre, which sets a rare kind apart."""
+    centre = cloud.weights @ cloud.directions / cloud.weights.sum()
+    spread = cloud.directions - centre
+    axes = np.linalg.eigh((spread.T * cloud.weights) @ spread)[1][:, -AXES_TRIED:]
+    return np.asarray(np.vstack([axes.T, centre]) @ spread.T)
+
+
+def _cut(along: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Sides 0 and 1 of the threshold that explains most of the variance of values whose mean is 0."""
+    order = np.argsort(along, kind="stable")
+    below, total = np.cumsum(weights[order])[:-1], np.cumsum((weights * along)[order])[:-1]
+    side = np.ones(len(along), np.int64)
+    side[order[: 1 + (total**2 / (below * (weights.sum() - below))).argmax()]] = 0
+    return side
+
+
+def _gain(sums: np.ndarray) -> float:
+    """How much nearer their centres the strands of two clusters are than they would be in one."""
+    return float(np.linalg.norm(sums, axis=1).sum() - np.linalg.norm(sums.sum(axis=0)))
