@@ -1,9 +1,10 @@
 """Time a command and its peak memory, and print figures as a Markdown table."""
 
+import json
 import os
+import resource
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -20,19 +21,15 @@ class Usage(NamedTuple):
 
 def run(command: Sequence[object], env: Mapping[str, str] | None = None) -> Usage:
     """Run a command to its end, with `env` added to the environment. A failure ends the benchmark with its errors."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), stdout=output, stderr=errors, env={**os.environ, **(env or {})}
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            sys.exit(f"{' '.join(process.args)} failed with status {process.returncode}:\n{errors.read()}")
-        return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * RSS_UNIT, output.read())
+    # A process inherits its parent's peak memory, so the command is started by this file as a small parent.
+    words = list(map(str, command))
+    done = subprocess.run(
+        [sys.executable, "-S", __file__, *words], capture_output=True, text=True, env={**os.environ, **(env or {})}
+    )
+    if done.returncode:
+        sys.exit(f"{' '.join(words)} failed:\n{done.stderr}")
+    output, _, figures = done.stdout.rpartition("\0")
+    return Usage(*json.loads(figures), output)
 
 
 def on_threads(count: int) -> dict[str, str]:
@@ -55,3 +52,16 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
     return f"{value:,}" if isinstance(value, int) else "" if value is None else str(value)
+
+
+def _supervise(command: list[str]) -> int:
+    start = time.perf_counter()
+    status = subprocess.call(command)
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    figures = time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * RSS_UNIT
+    print("\0" + json.dumps(figures))
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(_supervise(sys.argv[1:]))

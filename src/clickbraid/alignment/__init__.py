@@ -3,5 +3,16 @@
 from clickbraid.alignment.li2009 import Li2009, page_score, page_similarity, url_similarity, viewing_time
 from clickbraid.alignment.matrix import similarity
 from clickbraid.alignment.measures import KnownMeasure
+from clickbraid.alignment.traceback import Alignment, align
 
-__all__ = ["KnownMeasure", "Li2009", "page_score", "page_similarity", "similarity", "url_similarity", "viewing_time"]
+__all__ = [
+    "Alignment",
+    "KnownMeasure",
+    "Li2009",
+    "align",
+    "page_score",
+    "page_similarity",
+    "similarity",
+    "url_similarity",
+    "viewing_time",
+]

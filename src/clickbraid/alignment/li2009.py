@@ -43,7 +43,7 @@ class Li2009(Record, frozen=True, tag="li2009"):
             table += LEAST_GAIN
             return table
 
-        return Scoring(gains, encode(tokens.list.join("/")).codes, time_floor=LEAST_GAIN / MOST_GAIN)
+        return Scoring(gains, encode(tokens.list.join("/")).codes, time_floor=LEAST_GAIN / MOST_GAIN, gap=GAP)
 
     def normalise(self, gain: np.ndarray, size: np.ndarray, other_size: np.ndarray) -> np.ndarray:
         return np.asarray((gain + GAP * (size + other_size)) / (MATCH * np.minimum(size, other_size)))

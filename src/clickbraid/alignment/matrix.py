@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from clickbraid.alignment.measures import KnownMeasure, find_measure
-from clickbraid.alignment.pairs import MAX_STEPS, compare
+from clickbraid.alignment.pairs import compare, warn_if_shortened
 from clickbraid.alignment.room import require_room
-from clickbraid.errors import warn
 from clickbraid.tables.views import as_views, strand_runs
 
 TOO_LARGE = "Compare with a sample, passed as `other`, or use Clusterer, which needs no such matrix."
@@ -51,6 +50,5 @@ def similarity(
         return np.empty(shape, np.float32)
     measure = find_measure(measure, tables[0])
     sequences = list(map(measure.encode, tables, runs))
-    if long := sum(int((side.lengths > MAX_STEPS).sum()) for side in sequences):
-        warn(f"Only the first {MAX_STEPS:,} views of a session are compared. Longer sessions: {long:,}.")
+    warn_if_shortened(sequences)
     return compare(measure, *sequences)

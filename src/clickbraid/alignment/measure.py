@@ -19,16 +19,20 @@ class Scoring(NamedTuple):
     ----------
     gains
         Takes two int32 arrays of rows of the table, and returns a C-ordered float32 matrix of what pairing each
-        of the first with each of the second gains. It is symmetric, and is called from threads.
+        of the first with each of the second gains. It is exactly symmetric, and is
+        called from threads.
     identities
         Viewing times are compared between pages that have the same number here (int32).
     time_floor
         Such a pair's gain is multiplied by `time_floor + (1 - time_floor) * shorter time / longer time`.
+    gap
+        What a gap scores in the measure's own terms, in which a pair scores its gain plus two of these.
     """
 
     gains: Callable[[np.ndarray, np.ndarray], np.ndarray]
     identities: np.ndarray
     time_floor: float
+    gap: float = 0.0
 
 
 class Measure(Protocol):

@@ -1,6 +1,7 @@
 """The similarity of every sequence to every other."""
 
 from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,14 @@ from msgspec.structs import replace
 
 from clickbraid.alignment.measure import Measure, Scoring
 from clickbraid.alignment.sequences import Sequences
-from clickbraid.alignment.tiles import Tile, cut_tiles
-from clickbraid.kernels.alignment import LANES, best_gains
+from clickbraid.alignment.tiles import COLUMN_TILE, ROW_TILE, Tile, cut_tiles
+from clickbraid.errors import warn
+from clickbraid.kernels.alignment import best_gains
+from clickbraid.kernels.lanes import LANES
 from clickbraid.threads import in_threads
 
 MAX_STEPS = 5_000
+STEPS_PER_PROFILE = 8  # Laying out a page's profile takes about as long as aligning this many steps.
 SPREAD_CELLS = 1 << 18
 
 
@@ -28,39 +32,62 @@ class Side(NamedTuple):
 def compare(measure: Measure, sequences: Sequences, other: Sequences | None = None) -> np.ndarray:
     """A float32 matrix with a row for each of `sequences`, and a column for each of `other` or of the same.
 
-    It is fastest when `other` is the larger, as that fills the lanes. Only a sequence's first MAX_STEPS steps count.
+    A pair's value depends on no other sequence. Only a sequence's first MAX_STEPS steps count.
     """
+    return matrix_of(measure.normalise, measure, sequences, other)
+
+
+def matrix_of(
+    normalise: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray],
+    measure: Measure,
+    sequences: Sequences,
+    other: Sequences | None = None,
+) -> np.ndarray:
+    """`compare`, with another way to turn each pair's best gain into its value."""
+    square = other is None
     matrix = np.empty((len(sequences), len(sequences if other is None else other)), np.float32)
     if not matrix.size:
         return matrix
     rows = _side(sequences)
     columns = rows if other is None else _side(other)
-    if other is None:
-        scoring = measure.scoring(rows.sequences.pages)
-        tiles = cut_tiles(rows.sequences, scoring.identities)
-        pairs = [(longer, shorter) for at, longer in enumerate(tiles) for shorter in tiles[: at + 1]]
-    else:
-        first, second = share_pages(rows.sequences, columns.sequences)
-        scoring = measure.scoring(first.pages)
-        column_tiles = cut_tiles(second, scoring.identities)
-        pairs = [(tile, column) for tile in cut_tiles(first, scoring.identities) for column in column_tiles]
+    first, second = (rows.sequences, rows.sequences) if square else _share_pages(rows.sequences, columns.sequences)
+    scoring = measure.scoring(first.pages)
+    turned = _cost(second, first) < _cost(first, second)
 
     # Until they are spread, the distinct columns lie at the left of each distinct sequence's first row.
     def fill(pair: tuple[Tile, Tile]) -> None:
-        tile, column = pair
-        values = measure.normalise(_best_gains(tile, column, scoring), tile.sizes[:, None], column.sizes)
-        if tile is column:
-            np.fill_diagonal(values, 1)  # Exactly, which scikit-learn and SciPy check.
-        elif other is None:
-            matrix[rows.firsts[column.span], tile.span] = values.T
-        matrix[rows.firsts[tile.span], column.span] = values
+        tall, narrow = pair
+        values = normalise(_best_gains(tall, narrow, scoring), tall.sizes[:, None], narrow.sizes)
+        if not turned:
+            matrix[rows.firsts[tall.span], narrow.span] = values
+        if turned or square:
+            matrix[rows.firsts[narrow.span], tall.span] = values.T
 
-    deque(in_threads(fill, reversed(pairs)), maxlen=0)
+    pairs = _tile_pairs(*((second, first) if turned else (first, second)), scoring.identities, square)
+    deque(in_threads(fill, pairs), maxlen=0)
+    if square:
+        matrix[rows.firsts, np.arange(len(first))] = 1  # Exactly, which scikit-learn and SciPy check.
     _spread(matrix, rows, columns)
     return matrix
 
 
-def share_pages(first: Sequences, second: Sequences) -> tuple[Sequences, Sequences]:
+def shortened(sequences: Sequences) -> Sequences:
+    """The steps that are compared."""
+    return sequences.keep(sequences.places < MAX_STEPS) if sequences.lengths.max() > MAX_STEPS else sequences
+
+
+def warn_if_shortened(sides: Iterable[Sequences]) -> None:
+    if count := sum(int((side.lengths > MAX_STEPS).sum()) for side in sides):
+        warn(f"Only the first {MAX_STEPS:,} views of a session are compared. Sessions with more: {count:,}.")
+
+
+def _side(sequences: Sequences) -> Side:
+    distinct = shortened(sequences).distinct()
+    order = np.argsort(distinct.sequences.lengths, kind="stable")
+    return Side(distinct.sequences.take(order), np.argsort(order)[distinct.inverse], distinct.firsts[order])
+
+
+def _share_pages(first: Sequences, second: Sequences) -> tuple[Sequences, Sequences]:
     """The same sequences, coded into one table of pages."""
     pages = pl.concat([first.pages, second.pages]).unique(maintain_order=True)
     numbered = pages.with_columns(_code=np.arange(len(pages), dtype=np.int32))
@@ -72,25 +99,33 @@ def share_pages(first: Sequences, second: Sequences) -> tuple[Sequences, Sequenc
     return recode(first), recode(second)
 
 
-def _side(sequences: Sequences) -> Side:
-    if sequences.lengths.max() > MAX_STEPS:
-        sequences = sequences.keep(sequences.places < MAX_STEPS)
-    distinct = sequences.distinct()
-    order = np.argsort(distinct.sequences.lengths, kind="stable")
-    return Side(distinct.sequences.take(order), np.argsort(order)[distinct.inverse], distinct.firsts[order])
+def _cost(rows: Sequences, columns: Sequences) -> int:
+    """The kernel's work with `columns` in its lanes, where each block is as long as its longest sequence."""
+    profiles = np.count_nonzero(np.bincount(rows.codes))
+    return int(columns.lengths[::-LANES].sum()) * (len(rows.codes) + STEPS_PER_PROFILE * int(profiles))
 
 
-def _best_gains(tile: Tile, column: Tile, scoring: Scoring) -> np.ndarray:
-    best = np.empty((len(tile.sizes), (len(column.blocks.offsets) - 1) * LANES), np.float32)
-    gains = scoring.gains(tile.pages, column.pages)
-    best_gains(tile.rows, column.blocks, gains, np.float32(scoring.time_floor), tile is column, best)
-    best = best[:, : len(column.sizes)]
-    return np.where(np.tri(len(best), dtype=bool), best, best.T) if tile is column else best
+def _tile_pairs(
+    rows: Sequences, columns: Sequences, identities: np.ndarray, square: bool
+) -> Iterator[tuple[Tile, Tile]]:
+    """Of a square, only the tiles that reach below the diagonal."""
+    tall_tiles = list(cut_tiles(rows, identities, ROW_TILE))
+    for narrow in cut_tiles(columns, identities, COLUMN_TILE):
+        top = narrow.start if square else 0
+        yield from ((tall.from_sequence(top), narrow) for tall in tall_tiles if tall.span.stop > top)
+
+
+def _best_gains(tall: Tile, narrow: Tile, scoring: Scoring) -> np.ndarray:
+    best = np.empty((len(tall.sizes), -(-len(narrow.sizes) // LANES) * LANES), np.float32)
+    best_gains(tall.steps, narrow.steps, scoring.gains(tall.pages, narrow.pages), np.float32(scoring.time_floor), best)
+    return best[:, : len(narrow.sizes)]
 
 
 def _spread(matrix: np.ndarray, rows: Side, columns: Side) -> None:
     """Put the columns in the caller's order and copy the rows of duplicates, in place."""
     batch = max(SPREAD_CELLS // matrix.shape[1], 1)
+    originals = rows.firsts[rows.inverse]
+    copies = np.flatnonzero(originals != np.arange(len(matrix)))
 
     def order_columns(start: int) -> None:
         own = rows.firsts[start : start + batch]
@@ -100,7 +135,5 @@ def _spread(matrix: np.ndarray, rows: Side, columns: Side) -> None:
         own = copies[start : start + batch]
         matrix[own] = matrix[originals[own]]
 
-    originals = rows.firsts[rows.inverse]
-    copies = np.flatnonzero(originals != np.arange(len(matrix)))
     deque(in_threads(order_columns, range(0, len(rows.firsts), batch)), maxlen=0)
     deque(in_threads(copy_rows, range(0, len(copies), batch)), maxlen=0)

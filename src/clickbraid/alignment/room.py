@@ -10,6 +10,6 @@ def require_room(rows: int, columns: int, cell_bytes: int, memory: int | str | N
     limit = machine_memory() if memory is None else min(parse_memory(memory), machine_memory())
     if needed > limit:
         raise InputError(
-            f"Comparing {rows:,} strands with {columns:,} needs {needed / 1e9:,.3g} GB, "
-            f"and the memory limit is {limit / 1e9:,.3g} GB. {remedy}"
+            f"Comparing {rows:,} strands with {columns:,} needs {needed / 2**30:,.3g} GB, "
+            f"and the memory limit is {limit / 2**30:,.3g} GB. {remedy}"
         )

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from clickbraid.alignment.pairs import compare
 from clickbraid.alignment.room import require_room
 from clickbraid.clusters.method import Task
-from clickbraid.clusters.references import ReferenceModel, clipped, references_of
+from clickbraid.clusters.references import ReferenceModel, references_of
 
 FITTED_STRANDS = 20_000
+STARTS = 5
 BYTES_PER_PAIR = 12
 
 
@@ -31,9 +33,9 @@ def fit_kmeans(task: Task) -> tuple[KMeansModel, None]:
     require_room(len(fitted), len(sample), BYTES_PER_PAIR, task.memory, "Give a smaller sample_size.")
     columns = strands.take(sample).distinct()
     scale = np.sqrt(columns.counts, dtype=np.float32)  # A column that is there n times counts n times in a distance.
-    rows = clipped(task.measure, strands.take(fitted), columns.sequences) * scale
+    rows = compare(task.measure, strands.take(fitted), columns.sequences) * scale
     distinct = len(np.unique(rows.view(f"V{rows[0].nbytes}")))
     with threadpool_limits(1):  # Threads would sum in an order of their own.
-        found = KMeans(min(task.n_clusters, distinct), init="random", n_init=1, random_state=task.seed).fit(rows)
+        found = KMeans(min(task.n_clusters, distinct), init="random", n_init=STARTS, random_state=task.seed).fit(rows)
     references = references_of(strands.take(sample), found.labels_[np.searchsorted(fitted, sample)], found.n_clusters)
     return KMeansModel(task.measure, *references, found.cluster_centers_ / scale), None

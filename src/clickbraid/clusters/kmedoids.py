@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from clickbraid.alignment.pairs import compare
 from clickbraid.alignment.room import require_room
 from clickbraid.clusters.method import Task
-from clickbraid.clusters.references import ReferenceModel, clipped
+from clickbraid.clusters.references import ReferenceModel
 from clickbraid.kernels.medoids import swap_medoids
 
 BYTES_PER_PAIR = 4
@@ -22,5 +23,5 @@ def fit_kmedoids(task: Task) -> tuple[MedoidModel, None]:
     sample, _, counts, _ = task.measure.encode(task.views, task.runs).take(task.sample(task.sample_size)).distinct()
     require_room(len(sample), len(sample), BYTES_PER_PAIR, task.memory, "Give a smaller sample_size.")
     medoids = np.random.default_rng(task.seed).permutation(len(sample))[: task.n_clusters]
-    swap_medoids(clipped(task.measure, sample), counts, medoids)
+    swap_medoids(compare(task.measure, sample), counts, medoids)
     return MedoidModel(task.measure, sample.take(medoids), np.eye(len(medoids))), None

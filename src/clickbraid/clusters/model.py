@@ -28,7 +28,7 @@ class Layer(Record, frozen=True):
 
 
 class ClusterModel(Record, frozen=True):
-    """Each layer numbers its clusters after those before it, and is offered the strands that they left unclassified.
+    """The first layer is the fit. A later one adds clusters, numbered after the others, and has first say over them.
 
     `cohesion` and `stability` have an entry from 0 to 1 for each cluster, or None where the method doesn't know.
     """
@@ -53,17 +53,16 @@ class ClusterModel(Record, frozen=True):
         runs = strand_runs(views)
         labels = Labels(np.full(len(runs.lengths), UNCLASSIFIED, np.int32), np.zeros(len(runs.lengths), np.float32))
         first = 0
-        for layer in self.layers:
-            waiting = labels.cluster == UNCLASSIFIED
-            if waiting.any():
-                found = layer.model.assign(*_only(views, runs, waiting))
-                labels.cluster[waiting] = renumber(found.cluster, layer.clusters, first)
-                labels.fit[waiting] = found.fit
+        for layer in self.layers if len(views) else ():
+            found = layer.model.assign(views, runs)
+            cluster = renumber(found.cluster, layer.clusters, first)
+            taken = (cluster != UNCLASSIFIED) | (layer is self.layers[0])
+            labels.cluster[taken], labels.fit[taken] = cluster[taken], found.fit[taken]
             first += len(layer.clusters)
         return strand_table(views, runs, labels)
 
     def extended(self, later: "ClusterModel", kinds: Sequence[int]) -> "ClusterModel":
-        """This model and, numbered after its own clusters, some `kinds` from a model fitted on what it left at -1."""
+        """This model, but with the strands that a later fit puts in one of its clusters `kinds` under new numbers."""
         (layer,) = later.layers
         return ClusterModel(
             self.method,
@@ -82,23 +81,23 @@ def renumber(cluster: np.ndarray, in_use: list[int], first: int = 0) -> np.ndarr
 
 def strand_table(views: pl.DataFrame, runs: Runs, labels: Labels) -> pl.DataFrame:
     """Put each strand's `session` and `strand` beside its labels."""
-    strand = views["strand"].gather(runs.first_rows) if has(views, "strand") else np.zeros(len(labels.fit), np.int32)
-    return pl.DataFrame({"session": views["session"].gather(runs.first_rows), "strand": strand, **labels._asdict()})
+    return _strands(views)[runs.first_rows].with_columns(**labels._asdict())
+
+
+def longest_strands(views: pl.DataFrame) -> pl.DataFrame:
+    """`session` and `strand`: each session's strand with most real views, or the first such, by first appearance."""
+    real = ~views["inferred"].fill_null(False) if has(views, "inferred") else pl.lit(True)
+    strands = _strands(views).with_columns(real=real).group_by("session", "strand", maintain_order=True).sum()
+    return strands.group_by("session", maintain_order=True).agg(pl.col("strand").get(pl.col("real").arg_max()))
 
 
 def session_clusters(views: pl.DataFrame, assigned: pl.DataFrame) -> pl.DataFrame:
-    """`session` and `cluster`: that of the session's strand with most real views, or of the first such."""
-    if not has(views, "strand"):
-        return assigned.select("session", "cluster")
-    real = views.filter(~pl.col("inferred")) if has(views, "inferred") else views
-    lengths = real.group_by("session", "strand").len()
-    strands = assigned.join(lengths, on=["session", "strand"], how="left", nulls_equal=True, maintain_order="left")
-    longest = pl.col("len").fill_null(0).arg_max()
-    return strands.group_by("session", maintain_order=True).agg(pl.col("cluster").get(longest))
+    """`session` and `cluster`, which is that of the session's longest strand."""
+    if has(views, "strand"):
+        keys = ["session", "strand"]
+        assigned = longest_strands(views).join(assigned, on=keys, how="left", nulls_equal=True, maintain_order="left")
+    return assigned.select("session", "cluster")
 
 
-def _only(views: pl.DataFrame, runs: Runs, wanted: np.ndarray) -> tuple[pl.DataFrame, Runs]:
-    if wanted.all():
-        return views, runs
-    views = views[runs.rows[np.repeat(wanted, runs.lengths)]]
-    return views, strand_runs(views)
+def _strands(views: pl.DataFrame) -> pl.DataFrame:
+    return views.select("session", strand="strand" if has(views, "strand") else pl.lit(0, pl.Int32))

@@ -27,14 +27,14 @@ class ReferenceModel(Record, frozen=True):
         """The cluster of each column of similarities to the references."""
 
     def assign(self, views: pl.DataFrame, runs: Runs) -> Labels:
-        """A strand's fit is its mean similarity to the references of its cluster."""
+        """A strand's fit is its mean similarity to the references of its cluster, each clipped to [0, 1]."""
         strands, inverse, _, _ = self.measure.encode(views, runs).distinct()
         cluster, fit = np.empty(len(strands), np.int32), np.empty(len(strands), np.float32)
         blocks = -(-len(strands) * len(self.references) // BLOCK_CELLS)
         for block in np.array_split(np.arange(len(strands)), blocks):
-            similarities = clipped(self.measure, self.references, strands.take(block)).astype(np.float64)
+            similarities = compare(self.measure, self.references, strands.take(block)).astype(np.float64)
             cluster[block] = self.choose(similarities)
-            fit[block] = self.means(similarities)[cluster[block], np.arange(len(block))]
+            fit[block] = self.means(similarities.clip(0, 1))[cluster[block], np.arange(len(block))]
         return Labels(cluster[inverse], fit[inverse])
 
     def means(self, similarities: np.ndarray) -> np.ndarray:
@@ -48,9 +48,3 @@ def references_of(strands: Sequences, cluster: np.ndarray, n_clusters: int) -> t
     members = np.zeros((n_clusters, len(references)))
     np.add.at(members, (cluster, inverse), 1)
     return references, members
-
-
-def clipped(measure: KnownMeasure, strands: Sequences, other: Sequences | None = None) -> np.ndarray:
-    """Similarities from 0 to 1. Li's own have no lower bound."""
-    similarities = compare(measure, strands, other)
-    return np.clip(similarities, 0, 1, out=similarities)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from clickbraid.alignment.pairs import compare
 from clickbraid.alignment.room import require_room
 from clickbraid.alignment.sequences import Sequences
 from clickbraid.clusters.method import UNCLASSIFIED, Task
-from clickbraid.clusters.references import ReferenceModel, clipped, references_of
+from clickbraid.clusters.references import ReferenceModel, references_of
 from clickbraid.kernels.rock import merge_by_links
 
 BYTES_PER_PAIR = 20
@@ -23,21 +24,22 @@ class RockModel(ReferenceModel, frozen=True, tag="rock"):
 
 
 def fit_rock(task: Task) -> tuple[RockModel, np.ndarray]:
-    """The sampled strands keep the clusters that they were merged into."""
-    strands = task.measure.encode(task.views, task.runs)
-    cluster = merge_sample(strands, task)
-    merged = np.flatnonzero(cluster != UNCLASSIFIED)
-    references = references_of(strands.take(merged), cluster[merged], cluster.max() + 1)
-    return RockModel(task.measure, *references, task.threshold), cluster
+    """Cluster the task's sample."""
+    return cluster_sample(task.measure.encode(task.views, task.runs), task)
 
 
-def merge_sample(strands: Sequences, task: Task) -> np.ndarray:
-    """Each strand's cluster by ROCK on the task's sample, or -1."""
+def cluster_sample(strands: Sequences, task: Task) -> tuple[RockModel, np.ndarray]:
+    """A model of the largest merged clusters, and each strand's cluster: -1 for those outside the sample."""
     sample = task.sample(task.sample_size)
     require_room(len(sample), len(sample), BYTES_PER_PAIR, task.memory, "Give a smaller sample_size.")
+    drawn = strands.take(sample)
+    found = rock(compare(task.measure, drawn), min(task.n_clusters, len(drawn.distinct().sequences)), task.threshold)
+    merged, rest = np.flatnonzero(found != UNCLASSIFIED), np.flatnonzero(found == UNCLASSIFIED)
+    model = RockModel(task.measure, *references_of(drawn.take(merged), found[merged], found.max() + 1), task.threshold)
+    found[rest] = model.choose(compare(task.measure, model.references, drawn.take(rest)))
     cluster = np.full(len(strands), UNCLASSIFIED, np.int32)
-    cluster[sample] = rock(clipped(task.measure, strands.take(sample)), task.n_clusters, task.threshold)
-    return cluster
+    cluster[sample] = found
+    return model, cluster
 
 
 def rock(similarities: np.ndarray, n_clusters: int, threshold: float) -> np.ndarray:

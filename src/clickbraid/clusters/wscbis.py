@@ -3,10 +3,11 @@
 import numpy as np
 
 from clickbraid.alignment import KnownMeasure
+from clickbraid.alignment.pairs import compare
 from clickbraid.alignment.sequences import Sequences
 from clickbraid.clusters.method import UNCLASSIFIED, Task
-from clickbraid.clusters.references import ReferenceModel, clipped, references_of
-from clickbraid.clusters.rock import merge_sample
+from clickbraid.clusters.references import ReferenceModel, references_of
+from clickbraid.clusters.rock import cluster_sample
 from clickbraid.kernels.wscbis import join_clusters
 
 BLOCK_CELLS = 1 << 25
@@ -20,15 +21,15 @@ class WscbisModel(ReferenceModel, frozen=True, tag="wscbis"):
     totals: np.ndarray
 
     def choose(self, similarities: np.ndarray) -> np.ndarray:
-        increases = self.means(similarities) * self.sizes[:, None]
+        increases = self.means(similarities.clip(0, 1)) * self.sizes[:, None]
         return np.asarray((increases / np.where(self.totals, self.totals, 1)[:, None]).argmax(axis=0))
 
 
 def fit_wscbis(task: Task) -> tuple[WscbisModel, np.ndarray]:
     """Every strand is compared with every other, a block at a time: time is quadratic and memory linear."""
     strands = task.measure.encode(task.views, task.runs)
-    cluster = merge_sample(strands, task)
-    kept = np.union1d(np.flatnonzero(cluster != UNCLASSIFIED), task.sample(KEPT_STRANDS))
+    _, cluster = cluster_sample(strands, task)
+    kept = task.sample(max(task.sample_size, KEPT_STRANDS))
     totals = grow_clusters(task.measure, strands, cluster)
     references = references_of(strands.take(kept), cluster[kept], len(totals))
     return WscbisModel(task.measure, *references, np.bincount(cluster), totals), cluster
@@ -45,7 +46,7 @@ def grow_clusters(measure: KnownMeasure, strands: Sequences, cluster: np.ndarray
     rows = max(BLOCK_CELLS // len(distinct), 1)
     for start in range(0, len(order), rows):
         block, waiting = slice(start, start + rows), np.arange(columns[start:].max() + 1)
-        similarities = clipped(measure, distinct.take(columns[block]), distinct.take(waiting))
+        similarities = compare(measure, distinct.take(columns[block]), distinct.take(waiting))
         join_clusters(similarities, columns[block], joined[block], increases, totals)
     cluster[order] = joined
     return totals

@@ -1,8 +1,7 @@
 """Global alignment of many sequences against many, one pair to a SIMD lane.
 
-With the cost of gaps folded into the gains, a cell is max(up, left, diagonal + gain). A block holds up to LANES
-sequences with their steps interleaved, so that a row of all their tables is one flat array in which a cell depends on
-the cell LANES before it. The compiler turns a plain loop over that array into vector instructions.
+With the cost of gaps folded into the gains, a cell is max(up, left, diagonal + gain). The columns are taken a block of
+LANES sequences at a time, with their steps interleaved, and each row sequence is aligned with the whole block at once.
 """
 
 from typing import NamedTuple
@@ -10,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from clickbraid.kernels.jit import kernel
+from clickbraid.kernels.lanes import LANES, broadcast, larger, load, smaller, store, where_equal
 
-LANES = 64
-PROFILE_CELLS = 1 << 20
-ONE = np.float32(1)
+PROFILE_CELLS = 1 << 22
+CACHE_LINE = 64
+ZERO, ONE = np.float32(0), np.float32(1)
 
 
 class Steps(NamedTuple):
@@ -27,77 +27,66 @@ class Steps(NamedTuple):
 
 
 @kernel
-def best_gains(
-    rows: Steps, blocks: Steps, gains: np.ndarray, time_floor: np.float32, triangle: bool, best: np.ndarray
-) -> None:
-    """Set `best[i, j]` to the gain of the best alignment of sequence `i` of `rows` with lane `j` of `blocks`.
+def best_gains(rows: Steps, columns: Steps, gains: np.ndarray, time_floor: np.float32, best: np.ndarray) -> None:
+    """Set `best[i, j]` to the gain of the best alignment of row sequence `i` with column sequence `j`.
 
-    A lane is padded at its end with steps of scale 0. The pages of `rows` are numbered from the most used, because the
-    first few have their gains against a whole block laid out once, as a profile; the others do so at each use.
-    With `triangle`, blocks wholly above the diagonal are skipped.
+    The columns are sorted by length, and `best` has room for whole blocks of them. The rows' pages are numbered from
+    the most used: as many as there is room for have their gains against a block laid out once, as a profile.
     """
-    for block in range(len(blocks.offsets) - 1):
-        start, end = blocks.offsets[block], blocks.offsets[block + 1]
-        pages, scales = blocks.pages[start:end], blocks.scales[start:end]
-        identities, seconds = blocks.identities[start:end], blocks.seconds[start:end]
-        spare = min(len(gains), PROFILE_CELLS // (end - start))
-        profiles = np.empty((spare + 1, end - start), np.float32)
+    count = len(columns.offsets) - 1
+    most = (columns.offsets[count] - columns.offsets[count - 1]) * LANES
+    spare = min(len(gains), PROFILE_CELLS // most)
+    profiles, table = _aligned((spare + 1) * most), _aligned(most)
+    block = Steps(np.empty(most, np.uint32), _aligned(most), _aligned(most), _aligned(most), columns.offsets)
+    zero, one, floor, rise = broadcast(ZERO), broadcast(ONE), broadcast(time_floor), broadcast(ONE - time_floor)
+    for first in range(0, count, LANES):
+        cells = _interleave(columns, first, min(first + LANES, count), block)
         laid_out = np.zeros(spare + 1, np.bool_)
-        table = np.empty((2, LANES + end - start), np.float32)
-        for sequence in range(block * LANES if triangle else 0, len(rows.offsets) - 1):
-            _clear(table[0])
-            _clear(table[1, :LANES])
-            above = 0
+        for sequence in range(len(rows.offsets) - 1):
+            for cell in range(0, cells, LANES):
+                store(table, cell, zero)
             for step in range(rows.offsets[sequence], rows.offsets[sequence + 1]):
-                slot = min(rows.pages[step], spare)
+                slot = min(np.int64(rows.pages[step]), spare)
                 if not laid_out[slot]:
-                    _lay_out(gains[rows.pages[step]], pages, scales, profiles[slot])
+                    _lay_out(gains[rows.pages[step]], block.pages, profiles[slot * cells : (slot + 1) * cells])
                     laid_out[slot] = slot < spare
-                if np.isnan(rows.seconds[step]):
-                    _fill(table[above], table[1 - above], profiles[slot], rows.scales[step])
-                else:
-                    timing = rows.identities[step], rows.seconds[step], identities, seconds, time_floor
-                    _fill_timed(table[above], table[1 - above], profiles[slot], rows.scales[step], timing)
-                above = 1 - above
-            _copy(table[above, end - start :], best[sequence, block * LANES :])
+                scale, identity = broadcast(rows.scales[step]), broadcast(rows.identities[step])
+                time, timed = broadcast(rows.seconds[step]), rows.seconds[step] >= 0
+                left = diagonal = zero
+                for cell in range(0, cells, LANES):
+                    gain = load(profiles, slot * cells + cell) * (scale * load(block.scales, cell))
+                    if timed:
+                        theirs = load(block.seconds, cell)
+                        # An unknown time, or 0 / 0, makes the ratio NaN and the factor 1.
+                        factor = smaller(floor + rise * (smaller(time, theirs) / larger(time, theirs)), one)
+                        gain = where_equal(identity, load(block.identities, cell), gain * factor, gain)
+                    up = load(table, cell)
+                    left, diagonal = larger(larger(diagonal + gain, up), left), up
+                    store(table, cell, left)
+            store(best[sequence], first, load(table, cells - LANES))
 
 
 @kernel
-def _clear(cells: np.ndarray) -> None:
-    for cell in range(len(cells)):
-        cells[cell] = 0
+def _aligned(size: int) -> np.ndarray:
+    """A vector that straddles two cache lines takes twice as long to load."""
+    room = np.empty(size + CACHE_LINE, np.float32)
+    return room[(CACHE_LINE - np.int64(room.ctypes.data) % CACHE_LINE) // room.itemsize :]
 
 
 @kernel
-def _copy(cells: np.ndarray, target: np.ndarray) -> None:
-    for cell in range(len(cells)):
-        target[cell] = cells[cell]
+def _interleave(columns: Steps, first: int, end: int, block: Steps) -> int:
+    """Returns how many cells of `block` are in use. Lanes are padded with steps of scale 0, which gain nothing."""
+    cells = (columns.offsets[end] - columns.offsets[end - 1]) * LANES
+    for cell in range(cells):
+        sequence = min(first + cell % LANES, end - 1)
+        wanted = columns.offsets[sequence] + cell // LANES
+        step = min(wanted, columns.offsets[sequence + 1] - 1)
+        block.pages[cell], block.identities[cell] = columns.pages[step], columns.identities[step]
+        block.scales[cell], block.seconds[cell] = columns.scales[step] if step == wanted else 0, columns.seconds[step]
+    return int(cells)
 
 
 @kernel
-def _lay_out(gains: np.ndarray, pages: np.ndarray, scales: np.ndarray, profile: np.ndarray) -> None:
+def _lay_out(gains: np.ndarray, pages: np.ndarray, profile: np.ndarray) -> None:
     for cell in range(len(profile)):
-        profile[cell] = gains[pages[cell]] * scales[cell]
-
-
-@kernel
-def _fill(above: np.ndarray, row: np.ndarray, profile: np.ndarray, scale: np.float32) -> None:
-    for cell in range(len(profile)):
-        row[cell + LANES] = max(max(above[cell] + profile[cell] * scale, above[cell + LANES]), row[cell])
-
-
-@kernel
-def _fill_timed(above, row, profile, scale, timing) -> None:
-    identity, time, identities, seconds, time_floor = timing
-    for cell in range(len(profile)):
-        factor = time_factor(time, seconds[cell], time_floor)
-        gain = profile[cell] * scale * (factor if identities[cell] == identity else ONE)
-        row[cell + LANES] = max(max(above[cell] + gain, above[cell + LANES]), row[cell])
-
-
-@kernel
-def time_factor(time: np.float32, other: np.float32, floor: np.float32) -> np.float32:
-    """From `floor` to 1 as the shorter time nears the longer; 1 if either is unknown or both are 0."""
-    shorter, longer = (time, other) if time < other else (other, time)
-    ratio = shorter / longer
-    return floor + (ONE - floor) * ratio if ratio < ONE else ONE
+        profile[cell] = gains[pages[cell]]

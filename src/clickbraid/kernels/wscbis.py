@@ -12,7 +12,7 @@ def join_clusters(
     """Add each row's strand in turn to its `cluster`, which is chosen by eq. 9 where it is -1.
 
     `increases[c, j]` is the sum of column j's similarities to the members of c, and `totals[c]` the sum over pairs of
-    members. Both are kept up to date. `columns` says which column each row's strand is.
+    members. Both are kept up to date, from similarities clipped to [0, 1]. `columns` is each row's own column.
     """
     for row in range(len(columns)):
         if cluster[row] < 0:
@@ -24,4 +24,4 @@ def join_clusters(
         joined, added = increases[cluster[row]], similarities[row]
         totals[cluster[row]] += joined[columns[row]]
         for column in range(len(added)):
-            joined[column] += added[column]
+            joined[column] += min(max(added[column], 0), 1)

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+import clickbraid as cb
+from clickbraid.alignment import Li2009, pairs, tiles
+from clickbraid.alignment.measures import MEASURES
+from clickbraid.alignment.pairs import compare
+from clickbraid.kernels.alignment import best_gains
+from clickbraid.tables.views import as_views, strand_runs
+from tests.alignment import naive
+from tests.alignment.builders import random_views, views_of
+
+PAGES = st.sampled_from(["/", "/a", "/a/", "/a/b", "/a/c", "/a/b/c", "/d/b"])
+SESSIONS = st.lists(st.lists(PAGES, min_size=1, max_size=6), min_size=1, max_size=6)
+
+
+def encoded(name, views):
+    views = as_views(views)
+    measure = MEASURES[name](views)
+    return measure, measure.encode(views, strand_runs(views))
+
+
+@given(SESSIONS, SESSIONS)
+def test_any_sessions_agree_with_the_paper(sessions, others):
+    views, other = views_of(*sessions), views_of(*others)
+    np.testing.assert_allclose(cb.similarity(views), naive.li_matrix(views), atol=1e-5)
+    np.testing.assert_allclose(cb.similarity(views, other), naive.li_matrix(views, other), atol=1e-5)
+
+
+def test_several_blocks_with_times_agree_with_the_paper():
+    views = random_views(80, timed=True)
+    np.testing.assert_allclose(cb.similarity(views), naive.li_matrix(views), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", MEASURES)
+def test_each_measure_with_weighted_steps_agrees_with_the_plain_recurrence(name):
+    measure, sequences = encoded(name, random_views(40, timed=True))
+    weights = np.random.default_rng(0).uniform(0.1, 1, len(sequences.codes)).astype(np.float32)
+    sequences = replace(sequences, weights=weights)
+    np.testing.assert_allclose(compare(measure, sequences, sequences), naive.any_matrix(measure, sequences), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", MEASURES)
+def test_a_pair_has_exactly_one_value_however_the_work_is_cut(name, monkeypatch):
+    measure, sequences = encoded(name, random_views(150, pages=90, timed=True))
+    whole = compare(measure, sequences, sequences)
+    few = np.array([7, 3, 7])
+    assert np.array_equal(whole, whole.T)
+    assert np.array_equal(compare(measure, sequences.take(few), sequences), whole[few])
+    assert np.array_equal(compare(measure, sequences, sequences.take(few)), whole[:, few])
+    monkeypatch.setattr(pairs, "ROW_TILE", tiles.TileSize(50, 60))
+    monkeypatch.setattr(pairs, "COLUMN_TILE", tiles.TileSize(64, 20))
+    monkeypatch.setattr(pairs, "SPREAD_CELLS", 1000)
+    monkeypatch.setattr(tiles, "BLOCK_PAGES", 40)
+    assert np.array_equal(compare(measure, sequences, sequences), whole)
+    np.testing.assert_allclose(compare(measure, sequences), whole, atol=1e-6)
+
+
+def test_the_lanes_in_numpy_do_what_their_instructions_do(monkeypatch):
+    views = random_views(35, timed=True)
+    compiled = cb.similarity(views)
+    monkeypatch.setattr(pairs, "best_gains", np.errstate(invalid="ignore")(getattr(best_gains, "py_func", best_gains)))
+    assert np.array_equal(cb.similarity(views), compiled)
+
+
+def test_long_sessions_with_more_pages_than_have_a_profile():
+    pages = [f"/p{page}" for page in range(3000)]
+    assert cb.similarity(views_of(pages, pages[:1000] + pages[1500:]))[0, 1] == pytest.approx((50_000 - 5_000) / 50_000)
+
+
+def test_no_table_grows_with_the_square_of_the_pages():
+    shapes = []
+
+    class Watched(Li2009):
+        def scoring(self, pages):
+            scoring = super().scoring(pages)
+            return scoring._replace(gains=lambda *sides: shapes.append(tuple(map(len, sides))) or scoring.gains(*sides))
+
+    views = views_of(*([f"/{session}/{step}" for step in range(10)] for session in range(600)))
+    cb.similarity(views, measure=Watched())
+    assert np.max(shapes, axis=0).tolist() <= [tiles.ROW_TILE.pages, tiles.COLUMN_TILE.pages]
+    assert max(rows * columns for rows, columns in shapes) < 6000**2 / 10
