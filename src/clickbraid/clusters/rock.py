@@ -20,7 +20,7 @@ class RockModel(ReferenceModel, frozen=True, tag="rock"):
     def choose(self, similarities: np.ndarray) -> np.ndarray:
         expected = (self.members.sum(axis=1) + 1) ** neighbour_exponent(self.threshold)
         neighbours = self.members @ _neighbours(similarities, self.threshold) / expected[:, None]
-        return np.where(neighbours.any(axis=0), neighbours.argmax(axis=0), self.means(similarities).argmax(axis=0))
+        return np.asarray(np.where(neighbours.any(axis=0), neighbours, self.means(similarities)).argmax(axis=0))
 
 
 def fit_rock(task: Task) -> tuple[RockModel, np.ndarray]:

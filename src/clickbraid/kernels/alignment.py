@@ -46,7 +46,7 @@ def best_gains(rows: Steps, columns: Steps, gains: np.ndarray, time_floor: np.fl
             for cell in range(0, cells, LANES):
                 store(table, cell, zero)
             for step in range(rows.offsets[sequence], rows.offsets[sequence + 1]):
-                slot = min(np.int64(rows.pages[step]), spare)
+                slot = min(int(rows.pages[step]), spare)
                 if not laid_out[slot]:
                     _lay_out(gains[rows.pages[step]], block.pages, profiles[slot * cells : (slot + 1) * cells])
                     laid_out[slot] = slot < spare
