@@ -24,6 +24,7 @@ BY_USAGE, COMMON_REACH = 0.6, 0.1
 MOST_NAMES = 8192
 # Products of multiples of 1/1024 add up exactly in float32, so gains don't depend on the order of summing.
 GRID = 1024
+GW = 0.8
 
 
 class Reach(Record, frozen=True):
@@ -51,7 +52,7 @@ class DefaultMeasure(Record, frozen=True, tag="default"):
         is_item = (page < np.maximum(group * ITEM_SHARE, ITEM_STRANDS / self.traits.strands)) & (group < WHOLE_SITE)
         steps = _thinned(steps, is_item)
         visits = encode(pl.Series(steps.owners << 32 | steps.codes)).codes
-        rarity = (1 + LEAST_WEIGHT - page) * (1 - group / 2)
+        rarity = 1 + LEAST_WEIGHT - np.where(is_item, group * GW, page)
         weights = rarity[steps.codes] * (1 + progress(steps)) / np.bincount(visits)[visits]
         return replace(steps, weights=weights.astype(np.float32))
 

@@ -1,6 +1,5 @@
 """The default method: kinds of path found in a sample, and one-page visits by where they land."""
 
-
 import numpy as np
 import polars as pl
 
@@ -126,8 +125,6 @@ def _learn_kinds(measure: DefaultMeasure, strands: Sequences, most: int, exactly
     members = [
         np.repeat(fits[labels == kind], cloud.weights[labels == kind].astype(int)) for kind in range(len(stability))
     ]
-    least_fit = np.array([np.quantile(own, WEAK_MEMBER) / 2 for own in members], np.float32)
+    least_fit = np.array([np.quantile(own, WEAK_MEMBER if len(members) > 1 else 0) / 2 for own in members], np.float32)
     cohesion = [float(own.mean()) for own in members]
-    return Kinds(
-        exemplars, centres.directions @ axes.T, centres.biases, least_fit * (len(members) > 1), cohesion, stability
-    )
+    return Kinds(exemplars, centres.directions @ axes.T, centres.biases, least_fit, cohesion, stability)

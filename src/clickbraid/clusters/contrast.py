@@ -5,57 +5,62 @@ import numpy as np
 from clickbraid.clusters.space import Cloud
 from clickbraid.kernels.sparse import unit
 
-# Centres with a cosine above the first are one kind. Above the second, the sets must be this many deviations apart.
-SAME, CLOSE, CLEAR_GAP = 0.88, 0.7, 4.5
-LEAST_REORDERING = 0.12
-VARIANCE_OF_PROGRESS = 1 / 12
-CHANCE = 2.0
+# Centres with a cosine above SAME are one kind. Above CLOSE, the sets must be CLEAR_GAP standard deviations apart.
+SAME, CLOSE, CLEAR_GAP = 0.88, 0.7, 4
+LEAST_SWAPS, PAGES_ORDERED = 0.9, 48
+# Steps that must agree: this, plus the cosine of the centres, plus CHANCE over the root of the number of strands.
+LEAST_AGREEING, CHANCE = 1.1, 2
 
 
 def are_two_kinds(cloud: Cloud, side: np.ndarray) -> bool:
-    """Whether sides 0 and 1 differ in the order of their pages, or in more of their steps than chance would have.
+    """Whether sides 0 and 1 take the same pages in another order, or differ in more than one step.
 
     Any set can be cut by whether a strand has some page, skips some step, or is long. Such cuts are refused.
     """
     sums, sizes = cloud.sums(side)
-    centres = unit(sums)
-    cosine = centres[0] @ centres[1]
-    if cosine > SAME:
+    first, second = unit(sums)
+    cosine = first @ second
+    if cosine > SAME or (cosine > CLOSE and not _is_clear(cloud, side, first - second)):
         return False
-    clear = _is_clear(cloud, side, centres[0] - centres[1])
-    views, places = _pages_by_side(cloud, side)
-    if clear and _reordering(views, places) > LEAST_REORDERING:
+    views, places, spread = page_places(cloud, side)
+    if _agreeing_steps(cloud, views) > LEAST_AGREEING + cosine + CHANCE / np.sqrt(sizes.sum()):
         return True
-    return (clear or cosine < CLOSE) and _agreeing_steps(cloud, views) > 1.1 + cosine + CHANCE / np.sqrt(sizes.sum())
+    return _swaps(views, places, spread, sizes) > LEAST_SWAPS
+
+
+def page_places(cloud: Cloud, side: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By side and page, the number of views and their mean progress; and by side, the variance about those means."""
+    shape = side.max() + 1, len(cloud.page_points)
+    sides, weights = side[cloud.owners], cloud.weights[cloud.owners]
+    cells = sides * shape[1] + cloud.pages
+    views = np.bincount(cells, weights, shape[0] * shape[1]) + 1e-9
+    places = np.bincount(cells, weights * cloud.progress, len(views)) / views
+    squares = np.bincount(sides, weights * (cloud.progress - places[cells]) ** 2)
+    views = views.reshape(shape)
+    return views, places.reshape(shape), squares / np.maximum((views - 1).clip(0).sum(axis=1), 1)
 
 
 def _is_clear(cloud: Cloud, side: np.ndarray, axis: np.ndarray) -> bool:
     along = cloud.directions @ axis
     means = np.bincount(side, along * cloud.weights) / np.bincount(side, cloud.weights)
-    return bool(
-        abs(means[0] - means[1]) > CLEAR_GAP * np.sqrt(np.average((along - means[side]) ** 2, weights=cloud.weights))
-    )
-
-
-def _pages_by_side(cloud: Cloud, side: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """On each side, how often each page is seen, and how far along its strand on average."""
-    count = len(cloud.page_points)
-    cells, weights = side[cloud.owners] * count + cloud.pages, cloud.weights[cloud.owners]
-    views = np.bincount(cells, weights, 2 * count).reshape(2, count) + 1e-9
-    return views, np.bincount(cells, weights * cloud.progress, 2 * count).reshape(2, count) / views
-
-
-def _reordering(views: np.ndarray, places: np.ndarray) -> float:
-    """How far the pages that both sides see move between them, beyond the error of so few views."""
-    moves = np.sqrt(np.maximum((places[0] - places[1]) ** 2 - VARIANCE_OF_PROGRESS * (1 / views).sum(axis=0), 0))
-    return float(unit(views).prod(axis=0) @ moves)
+    variance = cloud.weights @ (along - means[side]) ** 2 / cloud.weights.sum()
+    return bool(abs(means[0] - means[1]) > CLEAR_GAP * np.sqrt(variance))
 
 
 def _agreeing_steps(cloud: Cloud, views: np.ndarray) -> float:
-    """About how many steps of a strand lean to the same side: 1 if steps are independent or only one differs."""
-    contents = unit(views.astype(np.float32) @ cloud.page_points)
-    leans = (cloud.page_points @ (contents[0] - contents[1]))[cloud.pages]
+    """About how many of a strand's steps lean to the same side: 1 if steps are independent, or only one differs."""
+    first, second = unit(views.astype(np.float32) @ cloud.page_points)
+    leans = (cloud.page_points @ (first - second))[cloud.pages]
     weights = cloud.weights / np.bincount(cloud.owners)
-    leans = leans - np.average(leans, weights=weights[cloud.owners])
+    leans = leans - weights[cloud.owners] @ leans / cloud.weights.sum()
     together, apart = np.bincount(cloud.owners, leans) ** 2, np.bincount(cloud.owners, leans**2)
     return float(weights @ together / (weights @ apart + 1e-12))
+
+
+def _swaps(views: np.ndarray, places: np.ndarray, spread: np.ndarray, sizes: np.ndarray) -> float:
+    """How many pairs of a strand's steps keep to one order on one side, and to the opposite on the other."""
+    shared = (views / sizes[:, None]).min(axis=0).clip(max=1)
+    pages = np.argsort(-shared, kind="stable")[:PAGES_ORDERED]
+    gaps = places[:, pages, None] - places[:, None, pages]
+    margins = np.sqrt(spread[:, None, None] * (1 + 1 / views[:, pages, None] + 1 / views[:, None, pages]))
+    return float(shared[pages] @ ((gaps[0] > margins[0]) & (gaps[1] < -margins[1])) @ shared[pages])

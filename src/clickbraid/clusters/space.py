@@ -11,6 +11,7 @@ from clickbraid.kernels.sparse import unit
 
 MOST_EXEMPLARS, MOST_EXEMPLAR_STEPS = 400, 4000
 DIMENSIONS = 64
+RESERVED, REMOTE = 0.0, 0.15
 LEAST_EIGENVALUE = 0.01
 
 
@@ -53,10 +54,18 @@ class Space(NamedTuple):
 def embed(measure: DefaultMeasure, sample: Sequences) -> Space:
     """Place strands by Nyström's method. They come in random order, so the first serve as exemplars."""
     strands, _, counts, _ = sample.distinct()
-    affordable = np.searchsorted(strands.offsets[1:], MOST_EXEMPLAR_STEPS, side="right")
-    exemplars = strands.take(np.arange(min(affordable, MOST_EXEMPLARS)))
-    similarities = compare(measure, strands, exemplars)
-    strengths, axes = np.linalg.eigh(similarities[: len(exemplars)])
+    affordable = min(int(np.searchsorted(strands.offsets[1:], MOST_EXEMPLAR_STEPS, side="right")), MOST_EXEMPLARS)
+    chosen = np.arange(affordable - int(affordable * RESERVED) * (affordable < len(strands)))
+    similarities = compare(measure, strands, strands.take(chosen))
+    if spare := affordable - len(chosen):
+        nearest = similarities[len(chosen) :].max(axis=1)
+        remote = (
+            len(chosen) + np.sort(np.argsort(nearest, kind="stable")[: max(spare, int(REMOTE * len(nearest)))])[:spare]
+        )
+        similarities = np.hstack([similarities, compare(measure, strands, strands.take(remote))])
+        chosen = np.append(chosen, remote)
+    exemplars = strands.take(chosen)
+    strengths, axes = np.linalg.eigh(similarities[chosen])
     strong = np.flatnonzero(strengths > LEAST_EIGENVALUE)[-DIMENSIONS:]
     axes = axes[:, strong] / np.sqrt(strengths[strong])
     page_points = compare(measure, _one_for_each_page(strands), exemplars) @ axes

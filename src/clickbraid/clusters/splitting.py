@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clickbraid.clusters.contrast import CLOSE, are_two_kinds
+from clickbraid.clusters.contrast import CLOSE, are_two_kinds, page_places
 from clickbraid.clusters.space import Cloud
 from clickbraid.kernels.sparse import unit
 
 # What a cluster's size adds to its score, for each factor of e. Without it a rare kind eats into a common one.
-PRIOR = 0.02
+PRIOR = 0.03
 ROUNDS = 6
 AXES_TRIED = 4
-LEAST_SHARE, LEAST_STRANDS = 0.01, 4
+LEAST_SHARE, LEAST_STRANDS = 0.005, 4
 
 
 class Centres(NamedTuple):
@@ -118,11 +118,13 @@ def _best_split(cloud: Cloud, smallest: float) -> Split | None:
 
 
 def _axes(cloud: Cloud) -> np.ndarray:
-    """Where the points lie along their principal axes, and along their centre, which sets a rare kind apart."""
+    """Values to cut points by: their principal components and, to find rare kinds, how odd and out of order they are."""
     centre = cloud.weights @ cloud.directions / cloud.weights.sum()
     spread = cloud.directions - centre
     axes = np.linalg.eigh((spread.T * cloud.weights) @ spread)[1][:, -AXES_TRIED:]
-    return np.asarray(np.vstack([axes.T, centre]) @ spread.T)
+    places = page_places(cloud, np.zeros(len(spread), np.int64))[1][0]
+    disorder = np.bincount(cloud.owners, (cloud.progress - places[cloud.pages]) ** 2) / np.bincount(cloud.owners)
+    return np.vstack([axes.T @ spread.T, spread @ centre, disorder - cloud.weights @ disorder / cloud.weights.sum()])
 
 
 def _cut(along: np.ndarray, weights: np.ndarray) -> np.ndarray:
