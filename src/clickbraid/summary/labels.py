@@ -1,7 +1,7 @@
 """Pages and groups in a few words: /docs/getting-started.html is "Getting started"."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import parse_qsl, unquote
 
 import polars as pl
@@ -29,10 +29,10 @@ DEPENDENT = frozenset(
 )
 
 
-def label_all(texts: Sequence[str], taken: Iterable[str] = ()) -> dict[str, str]:
-    """A different label for each page or group. Single pages, and then earlier texts, get the shorter labels."""
-    labels: dict[str, str] = {}
-    used = set(taken)
+def label_all(texts: Sequence[str], known: Mapping[str, str]) -> dict[str, str]:
+    """Add a label of its own for each page or group. Single pages, and then earlier texts, get the shorter labels."""
+    labels, used = dict(known), set(known.values())
+    texts = [text for text in texts if text not in known]
     tokens = dict(zip(texts, url_tokens(pl.Series(texts, dtype=pl.String)).to_list(), strict=True))
     for text in sorted(tokens, key=is_template):
         labels[text] = next((label for label in _wordings(text, tokens[text]) if label not in used), text)

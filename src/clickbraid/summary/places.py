@@ -1,4 +1,7 @@
-"""What a step can stand for: a group, or a folder or page within it that a cluster singles out."""
+"""What a step can stand for: a group, or a folder or page within it that a cluster singles out.
+
+A place is the pages of a `group` whose tokens, joined, begin with a `prefix`. An empty prefix is the whole group.
+"""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -11,52 +14,34 @@ from clickbraid.summary.labels import has_words
 from clickbraid.tables.distinct import per_distinct
 
 DEEPEST_FOLDER = 4
-NARROW_REACH = 0.25  # A folder or page can be a place only if this share of the cluster sees it,
-NARROW_LIFT = 2.0  # and it draws this many times more of the wider place's views than it does in other clusters,
-NARROW_MAJORITY = 0.7  # or this share of them.
+# A folder or page is a place of its own if most of the cluster sees it, or if a fair share does and it draws more of
+# the wider place's views than it does in other clusters.
+MOST, FAIR_SHARE, LIFT = 0.5, 0.25, 2.0
+FEWEST_VIEWS = 30  # With fewer views in other clusters, chance could make the lift.
 
 
-class Place(NamedTuple):
-    """The pages of `group` whose address begins with `prefix`, and the share of a cluster that saw one."""
-
+class _Count(NamedTuple):
+    row: int
     cluster: int
     group: str
     prefix: str
     reach: float
+    views: int
+    other_views: int
+    is_page: bool
 
 
-def count_places(members: pl.DataFrame) -> pl.DataFrame:
-    """The `views` and `reach` of each `cluster` in each `group`, and under each `prefix` within it."""
-    pages = members["page"].unique()
-    tokens = url_tokens(pages)
-    table = pages.to_frame()
-    folders = [
-        table.with_columns(prefix=_address(tokens.list.head(depth)), whole=False).filter(tokens.list.len() > depth)
-        for depth in range(1, DEEPEST_FOLDER + 1)
-    ]
-    ends = table.with_columns(prefix=pl.lit(""), whole=False), table.with_columns(prefix=_address(tokens), whole=True)
-    prefixes = pl.concat([*ends, *folders])
-    return (
-        members.lazy()
-        .join(prefixes.lazy(), on="page")
-        .group_by("cluster", "group", "prefix")
-        .agg(views=pl.len(), sessions=pl.col("session").n_unique(), whole=pl.col("whole").all())
-        .join(members.lazy().group_by("cluster").agg(size=pl.col("session").n_unique()), on="cluster")
-        .with_columns(reach=pl.col("sessions") / pl.col("size"), everyone=pl.col("views").sum().over("group", "prefix"))
-        .collect()
-    )
-
-
-def choose_places(counts: pl.DataFrame, least_reach: float) -> list[Place]:
-    """Each cluster's groups, and the narrower places that say more of it than their group does."""
-    common = counts.filter(pl.col("reach") >= pl.when(prefix="").then(least_reach).otherwise(NARROW_REACH))
+def find_places(members: pl.DataFrame, least_reach: float) -> pl.DataFrame:
+    """The `group` and `prefix` of each `cluster`'s places, with the mean reach of each `elsewhere`."""
+    counts = _count(members).filter(pl.col("reach") >= pl.when(prefix="").then(least_reach).otherwise(FAIR_SHARE))
+    counts = counts.sort("cluster", "group", "prefix").with_row_index("row")
     chosen: dict[tuple[int, str], list[_Count]] = defaultdict(list)
-    for row in common.sort("cluster", "group", "prefix").select(_Count._fields).iter_rows():
-        count = _Count(*row)
+    for count in map(_Count._make, counts.select(_Count._fields).iter_rows()):
         wider = [other for other in chosen[count.cluster, count.group] if count.prefix.startswith(other.prefix)]
         if not wider or _stands_out(count, wider[-1]):
             chosen[count.cluster, count.group].append(count)
-    return [Place(*count[: len(Place._fields)]) for counts in chosen.values() for count in counts]
+    rows = [count.row for counts in chosen.values() for count in counts]
+    return counts.select("cluster", "group", "prefix", "elsewhere")[rows]
 
 
 def locate(members: pl.DataFrame, places: pl.DataFrame) -> np.ndarray:
@@ -68,29 +53,53 @@ def locate(members: pl.DataFrame, places: pl.DataFrame) -> np.ndarray:
     narrow = narrow.filter(addresses.str.starts_with(narrow["prefix"])).sort("prefix", descending=True)
     found = pl.concat([narrow, matches.filter(prefix="")]).unique(keys, keep="first")
     numbers = members.select(keys).join(found.select(*keys, "number"), on=keys, how="left", maintain_order="left")
-    return numbers["number"].fill_null(-1).cast(pl.Int32).to_numpy(writable=True)
+    return numbers["number"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
 
 
-class _Count(NamedTuple):
-    cluster: int
-    group: str
-    prefix: str
-    reach: float
-    views: int
-    everyone: int
-    whole: bool
+def narrowed(group: str, prefix: str) -> str:
+    """A place as a template: its group, with the first levels filled in."""
+    if not prefix:
+        return group
+    return "/" + prefix + "/".join(url_tokens(pl.Series([group]))[0][prefix.count("/") :])
+
+
+def _count(members: pl.DataFrame) -> pl.DataFrame:
+    """How much each cluster sees of every group, folder and page."""
+    pages = members.select("page").unique()
+    tokens = url_tokens(pages["page"])
+    folders = [
+        pages.with_columns(prefix=_address(tokens.list.head(depth)), is_page=False).filter(tokens.list.len() > depth)
+        for depth in range(1, DEEPEST_FOLDER + 1)
+    ]
+    whole = pages.with_columns(prefix=pl.lit(""), is_page=False)
+    prefixes = pl.concat([whole, *folders, pages.with_columns(prefix=_address(tokens), is_page=True)])
+    sessions, place = pl.col("session").n_unique(), ("group", "prefix")
+    # One-page clusters are many and each sees almost nothing, so they would make every place look rare elsewhere.
+    clusters = members.group_by("cluster").agg(size=sessions, browses=pl.len() > sessions)
+    rival_reach = pl.col("reach") * pl.col("browses")
+    rivals = (clusters["browses"].sum() - pl.col("browses").cast(pl.Int32)).clip(1)
+    return (
+        members.join(prefixes, on="page")
+        .group_by("cluster", *place)
+        .agg(views=pl.len(), sessions=sessions, is_page=pl.col("is_page").all())
+        .join(clusters, on="cluster")
+        .with_columns(reach=pl.col("sessions") / pl.col("size"))
+        .with_columns(
+            other_views=pl.col("views").sum().over(place) - pl.col("views"),
+            elsewhere=((rival_reach.sum().over(place) - rival_reach) / rivals).round(9),
+        )
+    )
 
 
 def _stands_out(count: _Count, wider: _Count) -> bool:
-    if count.everyone == wider.everyone or not (count.whole or has_words(count.prefix.split("/")[-2])):
+    is_narrower = count.views + count.other_views < wider.views + wider.other_views
+    if not (is_narrower and (count.is_page or has_words(count.prefix.split("/")[-2]))):
         return False
-    here = count.views / wider.views
-    if here >= NARROW_MAJORITY or not has_words(wider.prefix or wider.group):
+    if count.reach >= MOST or not has_words(wider.prefix or wider.group):
         return True
-    others = wider.everyone - wider.views
-    return others > 0 and here >= NARROW_LIFT * (count.everyone - count.views) / others
+    here, elsewhere = count.views / wider.views, count.other_views / max(wider.other_views, 1)
+    return wider.other_views >= FEWEST_VIEWS and here >= LIFT * elsewhere
 
 
 def _address(tokens: pl.Series) -> pl.Series:
-    """Tokens as text, of which a folder's is a prefix of each of its pages'."""
     return tokens.list.join("/") + "/"

@@ -148,8 +148,7 @@ def _groups(pages: pl.DataFrame, named: set[str], labels: Mapping[str, str]) -> 
     sizes = pages.group_by("group").agg(pl.col("views").sum(), pages=pl.len()).sort(-pl.col("views"), "group")
     shown = sizes.filter((pl.int_range(pl.len()) < TOP_GROUPS) | pl.col("group").is_in(named))
     best = pages.join(shown, on="group", how="semi").group_by("group").agg(examples)
-    unlabelled = [group for group in shown["group"] if group not in labels]
-    labels = {**labels, **label_all(unlabelled, labels.values())}
+    labels = label_all(shown["group"].to_list(), labels)
     rows = shown.join(best, on="group", maintain_order="left").iter_rows()
     return [Group(group, labels[group], *rest) for group, *rest in rows]
 
