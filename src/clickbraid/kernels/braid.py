@@ -4,7 +4,7 @@ A way scores the sum of its moves: each view continues a strand or opens one, an
 scores a move from counts of what other sessions did; where referrers are followed, their log-probability is added.
 """
 
-from math import exp, isnan, log, log1p
+from math import exp, isnan, log
 from typing import NamedTuple
 
 import numpy as np
@@ -24,21 +24,26 @@ PSEUDO_COUNT = 0.3
 
 # The network has a set of weights for each kind of move: a row for each feature, then the row of output weights.
 CONTINUE, OPEN, END = range(3)
-PAIR_FEATURES, FEATURES, HIDDEN = 22, 38, 16
-STEP_LIFT, SAME, NEAR_LIFT, CLOSENESS, GAP = 1, 5, 9, 10, 11
-HISTORY, CACHED = 8, 64
+FEATURES, HIDDEN = 40, 16
+HISTORY_FEATURES, MOVE_FEATURES = 22, 38  # Where these begin. Those of a pair of views come first, among them:
+STEP_LIFT, SAME, BIAS, ADJACENT, NEAR_LIFT, CLOSENESS, GAP = 0, LEVELS, *range(2 * LEVELS, 2 * LEVELS + 5)
+POOLED = (SAME + PAGE, SAME + FOLDER, STEP_LIFT + PAGE, NEAR_LIFT, CLOSENESS)  # Their highest and mean in a strand.
+SECOND_ORDER = HISTORY_FEATURES + 2 * len(POOLED)
+HISTORY, CACHED = 6, 64
 
-# How a browser can get from a strand's last view to the next, and the log-probability of each.
-FOLLOWED, BACK, ARRIVED, BACK_PAST_ARRIVAL, UNREACHABLE = range(5)
-ROUTE_SCORES = (0.0, -1.5, -2.5, -6.0, -11.0)
+# How a browser can get from a strand's last view to the next, and the log-probability of each. Back is unlikely
+# when it leads past an arrival from outside, or far back to a page that has been opened again since.
+FOLLOWED, BACK, ARRIVED, UNLIKELY_BACK, UNREACHABLE = np.arange(5)
+ROUTE_SCORES, EACH_BACK_CLICK = (0.0, -0.5, -2.5, -5.0, -11.0), -1.0
 OPENED_AFRESH, OPENED_FROM_CURRENT, OPENED_FROM_EARLIER = -3.5, -3.5, -6.0
+LONE_VIEW = -7.0  # A strand of one view is more often a referrer gone missing.
 LOOKBACK = 50  # As many pages as a browser keeps for its Back button.
 
 # Columns of a node, which is one way to deal the views up to its own. BEFORE is the node before it in its strand,
 # UNDER the one that Back leads to, and the last node of each strand is listed from TAILS on.
 VIEW, PARENT, STRAND, OPENED, BEFORE, UNDER, SIZE, IS_TRUE, TAILS = range(9)
 NONE = -1
-NEGLIGIBLE = 0.01
+NEGLIGIBLE = 1e-3
 
 
 class Clicks(NamedTuple):
@@ -55,7 +60,8 @@ class Search(NamedTuple):
 
     most: int  # Strands.
     width: int  # Ways kept for each number of strands.
-    follows_referrers: bool
+    follows_referrers: bool = False
+    margin: float = np.inf  # A way is dropped when it is this far behind one that has no more strands.
 
 
 class Work(NamedTuple):
@@ -103,7 +109,7 @@ def fill_table(table: np.ndarray, entries: np.ndarray, links: np.ndarray) -> Non
     for entry in entries:
         table[_slot(table, entry >> COUNT_BITS)] = entry
     for link in range(len(links)):
-        _add(table, LINK, links[link, 0], links[link, 1], 1)
+        _add(table, LINK, links[link, 0], links[link, 1], np.int64(1))
 
 
 @lean_kernel
@@ -127,109 +133,123 @@ def tally(table: np.ndarray, clicks: Clicks, change: int) -> None:
                 _add(table, NEAR, min(page, names[near, PAGE]), max(page, names[near, PAGE]), change)
             if view > first + 1:
                 _add(table, TRIPLE, names[view - 2, PAGE] * 3 + before, page, change)
-            gap = log1p(clicks.seconds[view] - clicks.seconds[view - 1])
+            gap = _gap(clicks.seconds, view - 1, view)
             if not isnan(gap):
                 _add(table, STAY, before, int(gap), change)
                 _add(table, STAY, ALL, int(gap), change)
 
 
 @subroutine
-def _lift(seen: float, expected: float) -> float:
-    return 0.5 * log((seen + PSEUDO_COUNT) / (expected + PSEUDO_COUNT))
+def _rough_log(value: float) -> float:
+    """The logarithm, drawn straight between powers of two. That is good enough for a feature, and far quicker."""
+    return float((np.float32(value).view(np.int32) / 2**23 - 127) * 0.693)
 
 
 @subroutine
-def _pair(table: np.ndarray, clicks: Clicks, work: Work, earlier: int, view: int) -> int:
-    """The row of `work.pairs` that says how well `view` follows `earlier`, whatever else their strand holds."""
-    row, pairs, names = earlier % CACHED, work.pairs, clicks.names
-    if work.pair_keys[row] == earlier << 32 | view:
-        return row
-    work.pair_keys[row] = earlier << 32 | view
+def _lift(seen: float, expected: float) -> float:
+    """How much more often something was seen than chance explains. It is 0 where there are no counts to go by."""
+    return 0.5 * _rough_log((seen + PSEUDO_COUNT) / (expected + PSEUDO_COUNT))
+
+
+@subroutine
+def _gap(seconds: np.ndarray, earlier: int, later: int) -> float:
+    gap = seconds[later] - seconds[earlier]
+    return np.nan if isnan(gap) else _rough_log(1 + gap)
+
+
+@subroutine
+def _describe_pair(table: np.ndarray, clicks: Clicks, pairs: np.ndarray, row: int, earlier: int, view: int) -> None:
+    """Fill a row with how well `view` follows `earlier`, whatever else their strand holds."""
+    names = clicks.names
     total = _count(table, VIEWS, ALL, ALL) + 1
-    for level in range(LEVELS - 1, PAGE - 1, -1):
+    for level in range(LEVELS - 1, PAGE - 1, -1):  # Ends with the pages themselves.
         source, target = names[earlier, level], names[view, level]
         sources, targets = _count(table, VIEWS, source, ALL), _count(table, VIEWS, target, ALL)
         steps, by_chance = _count(table, STEP, source, target), sources * targets / total
         pairs[row, STEP_LIFT + level] = _lift(steps, by_chance)
         pairs[row, SAME + level] = source == target
-    pairs[row, 0] = 1
-    pairs[row, NEAR_LIFT] = _lift(_count(table, NEAR, min(source, target), max(source, target)), NEAR_VIEWS * by_chance)
-    apart = clicks.numbers[view] - clicks.numbers[earlier]
-    pairs[row, CLOSENESS] = 0 if isnan(apart) else 2 / (1 + log1p(abs(apart)))
-    gap = log1p(clicks.seconds[view] - clicks.seconds[earlier])
-    pairs[row, GAP] = pairs[row, 12] = pairs[row, 13] = 0
-    if not isnan(gap):
+    apart, gap = clicks.numbers[view] - clicks.numbers[earlier], _gap(clicks.seconds, earlier, view)
+    timed, stay_lift = not isnan(gap), 0.0
+    if timed:
         usual = sources * _count(table, STAY, ALL, int(gap)) / total
-        pairs[row, GAP] = gap / 2 - 2
-        pairs[row, 12] = _lift(_count(table, STAY, source, int(gap)), usual)
-        pairs[row, 13] = 1
-    pairs[row, 14] = (apart > 0) - (apart < 0)
-    pairs[row, 15] = _lift(_count(table, STEP, target, source), by_chance)
-    pairs[row, 16] = log1p(steps) / 3
-    pairs[row, 17] = log1p(sources) / 3 - 1.5
-    pairs[row, 18] = log((targets + 1) / total) / 3 + 2
-    pairs[row, 19] = _count(table, LINK, source, target) > 0
-    pairs[row, 20] = earlier == view - 1
-    pairs[row, 21] = log(min(view - earlier, LOOKBACK))
-    return row
+        stay_lift = _lift(_count(table, STAY, source, int(gap)), usual)
+    values = (
+        1.0,
+        1.0 * (earlier == view - 1),
+        _lift(_count(table, NEAR, min(source, target), max(source, target)), NEAR_VIEWS * by_chance),
+        0.0 if isnan(apart) else 2 / (1 + _rough_log(1.0 + abs(apart))),
+        gap / 2 - 2 if timed else 0.0,
+        stay_lift,
+        1.0 * timed,
+        1.0 * (apart > 0) - (apart < 0),
+        _lift(_count(table, STEP, target, source), by_chance),
+        _rough_log(1.0 + steps) / 3,
+        _rough_log(1.0 + sources) / 3 - 1.5,
+        _rough_log((targets + 1) / total) / 3 + 2,
+        min(_count(table, LINK, source, target), 1.0),
+        _rough_log(1.0 * min(view - earlier, LOOKBACK)),
+    )
+    for at in range(len(values)):
+        pairs[row, BIAS + at] = values[at]
 
 
 @subroutine
 def _describe_step(table: np.ndarray, clicks: Clicks, work: Work, tail: int, view: int) -> None:
     """The features of continuing the strand that ends at the node `tail`."""
     nodes, pairs, features, names = work.nodes, work.pairs, work.features, clicks.names
-    last, node, depth = nodes[tail, VIEW], tail, 0
-    features[PAIR_FEATURES:] = 0
+    node, last, depth = tail, np.int64(nodes[tail, VIEW]), 0
+    for at in range(HISTORY_FEATURES, FEATURES):
+        features[at] = 0
     while node != NONE and depth < HISTORY:
-        earlier = nodes[node, VIEW]
-        row = _pair(table, clicks, work, earlier, view)
+        earlier = np.int64(nodes[node, VIEW])
+        row = earlier & (CACHED - 1)
+        if work.pair_keys[row] != earlier << 32 | view:
+            work.pair_keys[row] = earlier << 32 | view
+            _describe_pair(table, clicks, pairs, row, earlier, view)
         if depth == 0:
-            for feature in range(PAIR_FEATURES):
-                features[feature] = pairs[row, feature]
-        elif depth == 1:
-            first, second, third = names[earlier, PAGE], names[last, PAGE], names[view, PAGE]
-            expected = _count(table, STEP, first, second) * _count(table, STEP, second, third)
-            expected /= _count(table, VIEWS, second, ALL) + 1
-            features[22] = 2 * _lift(_count(table, TRIPLE, first * 3 + second, third), expected)
-            features[23] = pairs[row, SAME + PAGE]
-            features[24] = pairs[row, STEP_LIFT + PAGE]
-            features[25] = pairs[row, NEAR_LIFT]
-            pace = log1p(clicks.seconds[last] - clicks.seconds[earlier]) / 2 - 2
-            features[26] = 0 if isnan(pace) else abs(pace - features[GAP])
-        features[27] = max(features[27], pairs[row, SAME + PAGE])
-        features[28] = max(features[28], pairs[row, STEP_LIFT + PAGE])
-        features[29] = max(features[29], pairs[row, CLOSENESS])
-        features[30] = max(features[30], pairs[row, SAME + FOLDER])
-        features[31] += pairs[row, NEAR_LIFT]
-        features[32] += pairs[row, SAME + SECTION]
-        features[33] += pairs[row, CLOSENESS]
-        node, depth = nodes[node, BEFORE], depth + 1
-    for feature in range(31, 34):
-        features[feature] /= depth
-    features[34] = min(nodes[tail, SIZE], 20) / 10
-    features[35] = depth == 1
+            for at in range(HISTORY_FEATURES):
+                features[at] = pairs[row, at]
+        for kind in range(len(POOLED)):
+            value, at = pairs[row, POOLED[kind]], HISTORY_FEATURES + 2 * kind
+            features[at], features[at + 1] = max(features[at], value), features[at + 1] + value
+        if depth == 1:
+            before, page, after = names[earlier, PAGE], names[last, PAGE], names[view, PAGE]
+            expected = _count(table, STEP, before, page) * _count(table, STEP, page, after)
+            expected /= _count(table, VIEWS, page, ALL) + 1
+            pace = _gap(clicks.seconds, earlier, last) / 2 - 2
+            features[SECOND_ORDER] = 2 * _lift(_count(table, TRIPLE, before * 3 + page, after), expected)
+            features[SECOND_ORDER + 1] = pairs[row, SAME + PAGE]
+            features[SECOND_ORDER + 2] = pairs[row, STEP_LIFT + PAGE]
+            features[SECOND_ORDER + 3] = 0 if isnan(pace) else abs(pace - features[GAP])
+        node, depth = np.int64(nodes[node, BEFORE]), depth + 1
+    for at in range(HISTORY_FEATURES + 1, SECOND_ORDER, 2):
+        features[at] /= depth
+    features[SECOND_ORDER + 4] = min(nodes[tail, SIZE], 20) / 10
+    features[SECOND_ORDER + 5] = depth == 1
 
 
 @subroutine
 def _describe_edge(table: np.ndarray, clicks: Clicks, work: Work, kind: int, view: int, size: int, bound: int) -> None:
-    """The features of an ENTRY or EXIT of a strand at `view`. `bound` is the session's first or last view."""
-    features = work.features
+    """The features of a strand's ENTRY or EXIT at `view`. `bound` is the session's first or last view."""
     rate = _count(table, ENTRY, ALL, ALL) / (_count(table, VIEWS, ALL, ALL) + 1)
-    features[:] = 0
-    features[0] = 1
+    for at in range(FEATURES):
+        work.features[at] = 0
     for level in range(LEVELS - 1, PAGE - 1, -1):
         views = _count(table, VIEWS, clicks.names[view, level], ALL)
-        features[STEP_LIFT + level] = _lift(_count(table, kind, clicks.names[view, level], ALL), rate * views)
-    features[5] = log1p(views) / 3 - 1.5
-    features[6] = view == bound
-    features[7] = log1p(min(abs(view - bound), LOOKBACK)) - 1
-    features[8] = size == 1
-    features[9] = size == 2
-    features[10] = log1p(min(size, LOOKBACK)) - 1
-    span = log1p(abs(clicks.seconds[view] - clicks.seconds[bound]))
-    if not isnan(span):
-        features[11] = span / 2 - 2
-        features[12] = 1
+        work.features[STEP_LIFT + level] = _lift(_count(table, kind, clicks.names[view, level], ALL), rate * views)
+    span = _gap(clicks.seconds, min(view, bound), max(view, bound))
+    values = (
+        1.0,
+        1.0 * (view == bound),
+        _rough_log(1.0 + min(abs(view - bound), LOOKBACK)) - 1,
+        _rough_log(1.0 + views) / 3 - 1.5,
+        1.0 * (size == 1),
+        1.0 * (size == 2),
+        0.0 if isnan(span) else span / 2 - 2,
+        1.0 - isnan(span),
+    )
+    for at in range(len(values)):
+        work.features[BIAS + at] = values[at]
 
 
 @subroutine
@@ -239,30 +259,31 @@ def _describe(table: np.ndarray, clicks: Clicks, work: Work, session: int, paren
     The view after the session's last stands for the strand's end.
     """
     nodes, first, stop = work.nodes, clicks.offsets[session], clicks.offsets[session + 1]
-    tail = nodes[parent, TAILS + strand]
+    tail = np.int64(nodes[parent, TAILS + strand])
     if tail == NONE:
         move = OPEN
         _describe_edge(table, clicks, work, ENTRY, view, view - first, first)
     elif view == stop:
         move = END
-        _describe_edge(table, clicks, work, EXIT, nodes[tail, VIEW], nodes[tail, SIZE], stop - 1)
+        _describe_edge(table, clicks, work, EXIT, np.int64(nodes[tail, VIEW]), np.int64(nodes[tail, SIZE]), stop - 1)
     else:
         move = CONTINUE
         _describe_step(table, clicks, work, tail, view)
-    work.features[36] = nodes[parent, OPENED] > 1 and move != OPEN
-    work.features[37] = 2 / (1 + stop - view)
+    work.features[MOVE_FEATURES] = nodes[parent, OPENED] > 1 and move != OPEN
+    work.features[MOVE_FEATURES + 1] = 2 / (1 + stop - view)
     return move
 
 
 @subroutine
 def _forward(weights: np.ndarray, move: int, features: np.ndarray, hidden: np.ndarray) -> float:
     """The network's score. Unit 0 is linear, and the others are rectified."""
-    hidden[:] = 0
-    for feature in range(FEATURES):
-        value = features[feature]
-        if value:
-            for unit in range(HIDDEN):
-                hidden[unit] += value * weights[move, feature, unit]
+    for unit in range(len(hidden)):
+        hidden[unit] = 0
+    for at in range(0, FEATURES, 4):  # Four at a time, and a length that the compiler can't unroll: it vectorises.
+        first, second, third, fourth = features[at], features[at + 1], features[at + 2], features[at + 3]
+        for unit in range(len(hidden)):
+            half = first * weights[move, at, unit] + second * weights[move, at + 1, unit]
+            hidden[unit] += half + third * weights[move, at + 2, unit] + fourth * weights[move, at + 3, unit]
     score: float = hidden[0] * weights[move, FEATURES, 0]
     for unit in range(1, HIDDEN):
         score += max(hidden[unit], np.float32(0)) * weights[move, FEATURES, unit]
@@ -270,19 +291,19 @@ def _forward(weights: np.ndarray, move: int, features: np.ndarray, hidden: np.nd
 
 
 @subroutine
-def _route(names: np.ndarray, nodes: np.ndarray, tail: int, view: int) -> tuple[int, int]:
-    """How one tab gets from the node `tail` to `view`, and the node that Back then leads to."""
+def _route(names: np.ndarray, nodes: np.ndarray, tail: int, view: int) -> tuple[int, int, int]:
+    """How one tab gets from the node `tail` to `view`, with how many Back clicks, and where Back then leads."""
     source, node, route = names[view, SOURCE], tail, FOLLOWED
-    for _ in range(LOOKBACK):
+    for backs in range(LOOKBACK):
         page, came_from = names[nodes[node, VIEW], PAGE], names[nodes[node, VIEW], SOURCE]
         if page == names[view, PAGE] and source in (came_from, page):  # Reloaded, or fetched again on going Back.
-            return max(route, BACK), nodes[node, UNDER]
+            return max(route, BACK), backs, np.int64(nodes[node, UNDER])
         if page == source:
-            return route, node
-        node, route = nodes[node, UNDER], max(route, BACK if came_from else BACK_PAST_ARRIVAL)
-        if node == NONE or (route == BACK_PAST_ARRIVAL and not source):
+            return route, backs, node
+        node, route = np.int64(nodes[node, UNDER]), max(route, BACK if came_from else UNLIKELY_BACK)
+        if node == NONE or (route == UNLIKELY_BACK and not source):
             break
-    return UNREACHABLE if source else ARRIVED, tail
+    return UNREACHABLE if source else ARRIVED, 0, tail
 
 
 @lean_kernel
@@ -298,15 +319,17 @@ def trace_one_tab(names: np.ndarray, offsets: np.ndarray, nodes: np.ndarray, rou
                 names[view, SOURCE] = 0
             nodes[view, VIEW], nodes[view, UNDER], routes[view] = view, NONE, ARRIVED
             if view > first:
-                routes[view], nodes[view, UNDER] = _route(names, nodes, view - 1, view)
+                routes[view], backs, nodes[view, UNDER] = _route(names, nodes, view - 1, view)
+                if routes[view] == BACK and backs > 1 and earlier >= max(oldest, nodes[view, UNDER] + 1):
+                    routes[view] = UNLIKELY_BACK
 
 
 @subroutine
 def _follow(names: np.ndarray, nodes: np.ndarray, parent: int, strand: int, view: int) -> tuple[float, int]:
     """What referrers say of giving `view` to a strand of the node `parent`, and the node that Back then leads to."""
     if nodes[parent, TAILS + strand] != NONE:
-        route, under = _route(names, nodes, np.int64(nodes[parent, TAILS + strand]), view)
-        return ROUTE_SCORES[route], under
+        route, backs, under = _route(names, nodes, np.int64(nodes[parent, TAILS + strand]), view)
+        return ROUTE_SCORES[route] + max(EACH_BACK_CLICK * backs, ROUTE_SCORES[UNLIKELY_BACK]), under
     for other in range(strand):
         if names[nodes[nodes[parent, TAILS + other], VIEW], PAGE] == names[view, SOURCE]:
             return OPENED_FROM_CURRENT, NONE
@@ -329,8 +352,12 @@ def _advance(
     for slot in range(slots):
         scores[start + slot] = ranks[slot] = work.cutoffs[slot // search.width] = -np.inf
         work.shares[start + slot] = nodes[start + slot, IS_TRUE] = 0
+    best = -np.inf
     for parent in range(start - slots, start):
-        for strand in range(min(nodes[parent, OPENED] + 1, search.most) if scores[parent] > -np.inf else 0):
+        best = max(best, scores[parent])
+        if scores[parent] == -np.inf or scores[parent] < best - search.margin:
+            continue
+        for strand in range(min(nodes[parent, OPENED] + 1, search.most)):
             followed, under = _follow(clicks.names, nodes, parent, strand, view) if search.follows_referrers else (0, 0)
             move = _describe(table, clicks, work, session, parent, strand, view)
             rank = score = scores[parent] + followed + _forward(weights, move, work.features, work.hidden)
@@ -365,13 +392,13 @@ def _backward(weights: np.ndarray, move: int, work: Work, share: float, gradient
     """Add `share` times the gradient of the score of `work.features`."""
     features, hidden = work.features, work.hidden
     _forward(weights, move, features, hidden)
-    for unit in range(HIDDEN):
+    for unit in range(len(hidden)):
         active = share if unit == 0 or hidden[unit] > 0 else 0.0
         gradient[move, FEATURES, unit] += active * hidden[unit]
         hidden[unit] = active * weights[move, FEATURES, unit]
     for feature in range(FEATURES):
         value = features[feature]
-        for unit in range(HIDDEN):
+        for unit in range(len(hidden)):
             gradient[move, feature, unit] += value * hidden[unit]
 
 
@@ -391,6 +418,8 @@ def _learn(
         shares[node] = exp(work.scores[node] - best) / total - nodes[node, IS_TRUE]
     for node in range(ends + slots - 1, slots - 1, -1):
         if abs(shares[node]) < NEGLIGIBLE:
+            if shares[node]:
+                shares[nodes[node, PARENT]] += shares[node]
             continue
         for strand in range(nodes[node, OPENED] if node >= ends else 0):
             move = _describe(table, clicks, work, session, node, strand, clicks.offsets[session + 1])
@@ -423,6 +452,8 @@ def unbraid(
                 for strand in range(count + 1 if scores[node] > -np.inf else 0):
                     move = _describe(table, clicks, work, session, node, strand, stop)
                     scores[node] += _forward(weights, move, work.features, work.hidden)
+                    if search.follows_referrers and nodes[nodes[node, TAILS + strand], SIZE] == 1:
+                        scores[node] += LONE_VIEW
                 best = node if scores[node] > scores[best] else best
             if scores[best] > -np.inf:
                 total = 0.0

@@ -5,7 +5,7 @@ import numpy as np
 from clickbraid.records import Record
 
 LONGEST_EXAMPLE = 40  # Training sees no longer session. Past it, evidence piles up by chance with every view.
-LEAST_PER_VIEW = 0.1
+LEAST_PER_VIEW = 0.05
 NATURAL_SHARE = 0.05  # On any site, about this share of ordinary sessions can't be told from mixtures.
 
 
@@ -18,12 +18,17 @@ class Calibration(Record, frozen=True):
 
     def needed(self, lengths: np.ndarray) -> np.ndarray:
         """The evidence above which sessions of these lengths are split."""
-        return np.asarray(self.threshold + self.per_view * np.maximum(lengths - LONGEST_EXAMPLE, 0))
+        return np.asarray(self.threshold + self.per_view * lengths * (lengths > LONGEST_EXAMPLE))
 
-    def confidence(self, evidence: np.ndarray) -> np.ndarray:
-        """The probability of being interleaved, given how rare that is on this site."""
-        log_odds = evidence + np.log(self.interleaved_share / (1 - self.interleaved_share))
-        return np.asarray(np.exp(-np.logaddexp(0, -log_odds)))
+    @property
+    def prior(self) -> float:
+        """The log-odds that a session of this site is interleaved."""
+        return float(np.log(self.interleaved_share / (1 - self.interleaved_share)))
+
+
+def probability(log_odds: np.ndarray) -> np.ndarray:
+    """The logistic function."""
+    return np.asarray(np.exp(-np.logaddexp(0, -log_odds)))
 
 
 def calibrate(own: np.ndarray, lengths: np.ndarray, mixed: np.ndarray, false_splits: float) -> Calibration:
@@ -35,7 +40,7 @@ def calibrate(own: np.ndarray, lengths: np.ndarray, mixed: np.ndarray, false_spl
     found = 1 - np.searchsorted(np.sort(mixed), ranked) / len(mixed)
     wrongly_split = np.arange(1, len(ranked) + 1) / len(ranked) - surely_interleaved * found
     threshold = max(ranked[np.argmax(wrongly_split >= false_splits * (1 - surely_interleaved))], 0.0)
-    slopes = (own[~short] - threshold) / (lengths[~short] - LONGEST_EXAMPLE)
+    slopes = (own[~short] - threshold) / lengths[~short]
     per_view = np.quantile(slopes, 1 - false_splits, method="higher") if len(slopes) else 0
     return Calibration(float(threshold), float(max(per_view, LEAST_PER_VIEW)), max(share, NATURAL_SHARE))
 

@@ -10,22 +10,27 @@ from clickbraid.kernels import braid
 from clickbraid.kernels.braid import Clicks, Search
 from clickbraid.pages import Groups
 from clickbraid.records import Record
-from clickbraid.strands.calibration import Calibration
+from clickbraid.strands.calibration import Calibration, probability
 from clickbraid.strands.clicks import as_clicks, name_hashes, runs_of, select, trace_referrers
 from clickbraid.strands.mixtures import pick
 from clickbraid.strands.search import NO_ENTRIES, NO_LINKS, deal, entries_of, new_table, weigh
 from clickbraid.strands.training import LONGEST_PART, SHORTEST_SESSION, Effort, Trainer
-from clickbraid.tables.views import Runs, has
+from clickbraid.tables.views import Runs
+from clickbraid.threads import in_threads
 
-MOST_COUNTED_VIEWS, MOST_LINKS, FEWEST_SESSIONS = 500_000, 1_000_000, 100
+FEWEST_SESSIONS, MOST_LINKS = 100, 1_000_000
 FOLLOWED_SHARE = 0.2  # Referrers are trusted on a site where this share of clicks name the page before.
-ALONE = Effort(rounds=2, examples=16_000, examples_per_session=10, judged_views=100_000, shortest_part=3)
-BESIDE_REFERRERS = Effort(rounds=1, examples=2_000, examples_per_session=2, judged_views=4_000, shortest_part=2)
+ALONE = Effort(counted_views=500_000, rounds=2, examples=8_000, reuse=8, judged_views=50_000, shortest_part=3)
+BESIDE_REFERRERS = Effort(counted_views=25_000, rounds=1, examples=1_500, reuse=2, judged_views=4_000, shortest_part=2)
 
-MOST_FOUND = 4
-SHORTEST_SPLIT = 4
-WIDTH, WIDTH_WITH_REFERRERS, LONG_SESSION, WIDTH_WHEN_LONG = 32, 4, 1_000, 2
-NEEDED_WITH_REFERRERS = 1.0
+SHORTEST_SPLIT, MOST_FOUND = 4, 4
+TOLD = Search(most=2, width=32)
+DETECTED = Search(MOST_FOUND, width=12)
+FOLLOWING = Search(MOST_FOUND, width=4, follows_referrers=True, margin=8.0)
+LONG_SESSION, WIDTH_WHEN_LONG = 1_000, 2  # Memory grows with their product.
+VIEWS_AT_ONCE = 50_000
+SAY_BESIDE_REFERRERS = 0.4  # The network's weight there: much of what it knows, referrers have already told.
+NEEDED_WITH_REFERRERS = 1.0  # Log-odds, for each strand after the first.
 
 
 class Split(NamedTuple):
@@ -47,47 +52,45 @@ class LearnedModel(Record, frozen=True, tag="learned"):
         """Separate each session by itself. The strands are those of `sessions.rows`."""
         sources, routes = trace_referrers(views, sessions)
         follows = _any_view(sessions, sources != 0) | (self.trusts_referrers and "referrer" in views.columns)
-        doubtful = np.where(follows, _needs_two_tabs(sessions, routes), np.isfinite(self.calibration.threshold))
-        doubtful = sessions.lengths > 1 if strands else doubtful & (sessions.lengths >= SHORTEST_SPLIT)
-        split = Split(np.zeros(len(routes), np.int32), np.zeros(len(doubtful)))
-        if strands == 1 or not doubtful.any():
-            return split
-        table, places = new_table(self.counts), Runs(np.arange(len(routes)), sessions.offsets)
-        batches = 2 * follows + (sessions.lengths > LONG_SESSION)
-        for batch in np.unique(batches[doubtful]):
-            chosen = np.flatnonzero(doubtful & (batches == batch))
-            runs, has_referrers = pick(places, chosen), bool(follows[chosen[0]])
-            clicks = as_clicks(views, Runs(sessions.rows[runs.rows], runs.offsets), groups, sources[runs.rows])
-            width = WIDTH_WHEN_LONG if batch % 2 else WIDTH_WITH_REFERRERS if has_referrers else WIDTH
-            search = Search(strands or MOST_FOUND, width, has_referrers)
-            work = self._deal_into if strands else self._follow if has_referrers else self._detect
-            split.strands[runs.rows], split.confidence[chosen] = work(table, clicks, search)
+        if strands:
+            searched = np.minimum(sessions.lengths, strands) > 1
+        else:
+            in_doubt = np.where(follows, _needs_two_tabs(sessions, routes), np.isfinite(self.calibration.threshold))
+            searched = in_doubt & (sessions.lengths >= SHORTEST_SPLIT)
+        table = new_table(self.counts if searched.any() else NO_ENTRIES)
+        split = Split(np.zeros(len(routes), np.int32), np.zeros(len(searched)))
+
+        def separate_batch(chosen: np.ndarray) -> None:
+            places = pick(Runs(np.arange(len(routes)), sessions.offsets), chosen)
+            clicks = as_clicks(views, pick(sessions, chosen), groups, sources[places.rows])
+            search = _search_for(strands, bool(follows[chosen[0]]), int(places.lengths[0]))
+            if strands or search.follows_referrers:
+                found = self._deal(table, clicks, search, strands)
+            else:
+                found = self._detect(table, clicks, search)
+            split.strands[places.rows], split.confidence[chosen] = found
+
+        list(in_threads(separate_batch, _batches(sessions.lengths, searched, follows)))
         return split
 
-    def _deal_into(self, table: np.ndarray, clicks: Clicks, search: Search) -> Split:
-        """As many strands as the search allows, or as there are views."""
-        dealt, lengths = deal(table, self.weights, clicks, search), np.diff(clicks.offsets)
-        strands = dealt.best(np.minimum(lengths, search.most), lengths)
-        return Split(strands, self.calibration.confidence(dealt.evidence))
-
-    def _follow(self, table: np.ndarray, clicks: Clicks, search: Search) -> Split:
-        """As many strands as referrers call for."""
-        dealt = deal(table, self.weights, clicks, search)
-        counts = 1 + np.argmax(dealt.totals - NEEDED_WITH_REFERRERS * np.arange(search.most), axis=1)
-        evidence = np.logaddexp.reduce(dealt.totals[:, 1:], axis=1) - dealt.totals[:, 0]
-        return Split(dealt.best(counts, np.diff(clicks.offsets)), np.exp(-np.logaddexp(0, -evidence)))
+    def _deal(self, table: np.ndarray, clicks: Clicks, search: Search, strands: int | None) -> Split:
+        """Into the number of strands given, or else as many as referrers call for."""
+        weights, lengths = self.weights.copy(), np.diff(clicks.offsets)
+        weights[:, braid.FEATURES] *= SAY_BESIDE_REFERRERS if search.follows_referrers else 1
+        dealt = deal(table, weights, clicks, search)
+        counts = np.minimum(lengths, strands) if strands else dealt.likeliest_counts(NEEDED_WITH_REFERRERS, fewest=1)
+        prior = -NEEDED_WITH_REFERRERS if search.follows_referrers else self.calibration.prior
+        return Split(dealt.best(counts, lengths), probability(dealt.evidence + prior))
 
     def _detect(self, table: np.ndarray, clicks: Clicks, search: Search) -> Split:
         """One strand, unless the evidence is more than ordinary sessions give. Each further strand needs as much."""
         sessions, evidence = runs_of(clicks), weigh(table, self.weights, clicks)
         needed = self.calibration.needed(sessions.lengths)
         found = np.flatnonzero(evidence > needed)
-        runs = pick(sessions, found)
+        runs, strands = pick(sessions, found), np.zeros(len(sessions.rows), np.int32)
         dealt = deal(table, self.weights, select(clicks, runs), search)
-        counts = 2 + np.argmax(dealt.totals[:, 1:] - np.outer(needed[found], np.arange(search.most - 1)), axis=1)
-        strands = np.zeros(len(sessions.rows), np.int32)
-        strands[runs.rows] = dealt.best(counts, runs.lengths)
-        return Split(strands, self.calibration.confidence(evidence))
+        strands[runs.rows] = dealt.best(dealt.likeliest_counts(needed[found, None], fewest=2), runs.lengths)
+        return Split(strands, probability(evidence + self.calibration.prior))
 
 
 def referrers_only() -> LearnedModel:
@@ -105,25 +108,38 @@ def learn_model(
     false_splits: float,
     seed: int,
 ) -> LearnedModel:
-    """Learn from the sessions that referrers show no second tab in."""
-    rng = np.random.default_rng(seed)
+    """Learn from a sample of the sessions in which referrers show no second tab."""
+    rng, lengths = np.random.default_rng(seed), sessions.lengths
     _, routes = trace_referrers(views, sessions)
-    trusts_referrers = bool((routes == braid.FOLLOWED).sum() > FOLLOWED_SHARE * (len(routes) - len(sessions.lengths)))
-    usable = rng.permutation(np.flatnonzero(~_needs_two_tabs(sessions, routes)))
-    usable = usable[sessions.lengths[usable] <= MOST_COUNTED_VIEWS // FEWEST_SESSIONS]
-    runs = pick(sessions, usable[sessions.lengths[usable].cumsum() <= MOST_COUNTED_VIEWS])
-    mixable = int(((runs.lengths >= SHORTEST_SESSION) & (runs.lengths <= LONGEST_PART)).sum())
+    trusts_referrers = bool((routes == braid.FOLLOWED).sum() > FOLLOWED_SHARE * (lengths - 1).sum())
+    effort = BESIDE_REFERRERS if trusts_referrers else ALONE
+    usable = rng.permutation(np.flatnonzero(~_needs_two_tabs(sessions, routes) & (lengths <= LONG_SESSION)))
+    sample = pick(sessions, usable[lengths[usable].cumsum() <= effort.counted_views])
+    mixable = np.count_nonzero((sample.lengths >= SHORTEST_SESSION) & (sample.lengths <= LONGEST_PART))
     if mixable < FEWEST_SESSIONS:
         if not trusts_referrers:
             warn(
-                f"Too little data to learn what interleaved sessions look like: it takes {FEWEST_SESSIONS} sessions of "
+                f"Too little data to learn what interleaved visits look like: it takes {FEWEST_SESSIONS} sessions of "
                 f"{SHORTEST_SESSION} to {LONGEST_PART} views, and there are {mixable}. "
-                "Sessions are split only where a tab id or referrers show it."
+                "No session is split unless a tab id or referrers show a second tab."
             )
         return referrers_only()
-    trainer = Trainer(as_clicks(views, runs, groups), _hash_links(links), rng)
-    calibration = trainer.self_train(BESIDE_REFERRERS if trusts_referrers else ALONE, false_splits)
+    trainer = Trainer(as_clicks(views, sample, groups), _hash_links(links), rng)
+    calibration = trainer.self_train(effort, false_splits)
     return LearnedModel(entries_of(trainer.table), trainer.weights, calibration, trusts_referrers)
+
+
+def _search_for(strands: int | None, follows_referrers: bool, length: int) -> Search:
+    search = FOLLOWING if follows_referrers else DETECTED
+    if strands:
+        search = TOLD._replace(most=strands, follows_referrers=follows_referrers)
+    return search._replace(width=WIDTH_WHEN_LONG) if length > LONG_SESSION else search
+
+
+def _batches(lengths: np.ndarray, searched: np.ndarray, follows: np.ndarray) -> list[np.ndarray]:
+    """The sessions to search, in batches that take one kind of search."""
+    batch = 4 * ((lengths * searched).cumsum() // VIEWS_AT_ONCE) + 2 * follows + (lengths > LONG_SESSION)
+    return [np.flatnonzero(searched & (batch == number)) for number in np.unique(batch[searched])]
 
 
 def _hash_links(links: pl.DataFrame | None) -> np.ndarray:
@@ -135,7 +151,7 @@ def _hash_links(links: pl.DataFrame | None) -> np.ndarray:
 
 def _needs_two_tabs(sessions: Runs, routes: np.ndarray) -> np.ndarray:
     """Whether a session has a click that one tab can hardly have made."""
-    return _any_view(sessions, routes >= braid.BACK_PAST_ARRIVAL)
+    return _any_view(sessions, routes >= braid.UNLIKELY_BACK)
 
 
 def _any_view(sessions: Runs, marked: np.ndarray) -> np.ndarray:

@@ -10,8 +10,8 @@ from clickbraid.strands.clicks import runs_of, select
 from clickbraid.strands.mixtures import pick
 
 KEYS_PER_VIEW = 4 * braid.LEVELS + braid.NEAR_VIEWS + 4  # At most, when no page is seen twice.
-QUICK, CAREFUL = Search(2, 2, False), Search(2, 8, False)
-WORTH_A_WIDER_SEARCH = -2.0
+QUICK, CAREFUL = Search(most=2, width=2), Search(most=2, width=8)
+WORTH_A_WIDER_SEARCH = -0.5
 NO_LINKS, NO_ENTRIES = np.empty((0, 2), np.int64), np.empty(0, np.int64)
 
 
@@ -24,8 +24,13 @@ class Dealt(NamedTuple):
 
     @property
     def evidence(self) -> np.ndarray:
-        """The log-odds of two strands against one."""
-        return np.asarray(self.totals[:, 1] - self.totals[:, 0])
+        """The log-odds of several strands against one."""
+        return np.asarray(np.logaddexp.reduce(self.totals[:, 1:], axis=1) - self.totals[:, 0])
+
+    def likeliest_counts(self, cost: np.ndarray | float, *, fewest: int) -> np.ndarray:
+        """Each session's number of strands, when a further one has to gain `cost` in log-odds."""
+        totals = self.totals - cost * np.arange(self.totals.shape[1])
+        return np.asarray(fewest + totals[:, fewest - 1 :].argmax(axis=1))
 
     def best(self, counts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Each view's strand, when sessions of these `lengths` have these `counts` of strands."""
@@ -34,7 +39,7 @@ class Dealt(NamedTuple):
 
 def new_table(entries: np.ndarray = NO_ENTRIES, links: np.ndarray = NO_LINKS, *, room: int = 0) -> np.ndarray:
     """A table of counts that holds `entries` and `links`, with room for more keys."""
-    table = np.zeros(1 << (3 * (len(entries) + len(links) + room) // 2 + 1).bit_length(), np.int64)
+    table = np.zeros(1 << (2 * (len(entries) + len(links)) + room + 1).bit_length(), np.int64)
     braid.fill_table(table, np.array(entries), links)
     return table
 
@@ -56,7 +61,7 @@ def deal(
         ranks=np.empty(search.most * search.width),
         cutoffs=np.empty(search.most),
         shares=np.empty(nodes),
-        pairs=np.empty((braid.CACHED, braid.PAIR_FEATURES), np.float32),
+        pairs=np.empty((braid.CACHED, braid.HISTORY_FEATURES), np.float32),
         pair_keys=np.full(braid.CACHED, braid.NONE),
         features=np.empty(braid.FEATURES, np.float32),
         hidden=np.empty(braid.HIDDEN, np.float32),

@@ -14,8 +14,8 @@ from clickbraid.strands.mixtures import draw, mix, pick
 from clickbraid.strands.search import KEYS_PER_VIEW, deal, entries_of, new_table, weigh
 from clickbraid.tables.views import Runs
 
-SHORTEST_SESSION, LONGEST_PART, LONGEST_JUDGED = 3, 20, 500
-SEARCH = Search(2, 4, False)
+SHORTEST_SESSION, LONGEST_PART = 3, 20
+SEARCH = Search(most=2, width=4)
 BATCH, LEARNING_RATE, MOMENTUM, MEMORY, INITIAL_SPREAD = 32, 0.02, 0.9, 0.99, 0.15
 JUDGED_AT_ONCE = 0.05  # The share of sessions that are left out of the counts together.
 
@@ -27,9 +27,10 @@ UNTIMED_LESSONS = [("bursty", False)] * 7 + [("uniform", False)]
 class Effort(NamedTuple):
     """How much to spend on learning."""
 
+    counted_views: int
     rounds: int
-    examples: int  # In each round, and at most `examples_per_session` for each session long enough to mix.
-    examples_per_session: int
+    examples: int  # In each round, and at most `reuse` for each session that can be mixed.
+    reuse: int
     judged_views: int
     shortest_part: int
 
@@ -50,11 +51,10 @@ class Trainer:
     def self_train(self, effort: Effort, false_splits: float) -> Calibration:
         """Train, set aside the sessions that look interleaved, and do so again."""
         eligible = self.rng.permutation(np.flatnonzero(self.lengths >= SHORTEST_SESSION))
-        eligible = eligible[np.argsort(self.lengths[eligible] > LONGEST_JUDGED, kind="stable")]
         judged = eligible[self.lengths[eligible].cumsum() <= effort.judged_views]
         for _ in range(effort.rounds):
             parts = self._pool(effort.shortest_part, LONGEST_PART)
-            self._train(parts, min(effort.examples, effort.examples_per_session * len(parts)))
+            self._train(parts, min(effort.examples, effort.reuse * len(parts)))
             blocks = np.array_split(judged, min(round(1 / JUDGED_AT_ONCE), len(judged)))
             own = np.concatenate([self._weigh(block[:, None]) for block in blocks])
             mixed = np.concatenate(
@@ -109,6 +109,6 @@ def initial_weights(rng: np.random.Generator) -> np.ndarray:
     weights = rng.normal(0, INITIAL_SPREAD, (3, braid.FEATURES + 1, braid.HIDDEN)).astype(np.float32)
     linear = weights[:, :, 0]
     linear[:] = 0
-    linear[:, braid.FEATURES] = linear[:, braid.STEP_LIFT] = linear[braid.CONTINUE, 20] = 1
-    linear[braid.OPEN, 0] = -2
+    linear[:, braid.FEATURES] = linear[:, braid.STEP_LIFT] = linear[braid.CONTINUE, braid.ADJACENT] = 1
+    linear[braid.OPEN, braid.BIAS] = -2
     return weights
