@@ -28,8 +28,13 @@ def random_views(sessions, *, pages=12, longest=8, timed=False, seed=0):
 
 
 def visits_of_kinds(counts, seed=0):
-    """`counts[k]` shuffled sessions that follow kind k's six pages, less one, with k as their `label`."""
+    """`counts[k]` shuffled sessions that follow kind k's six pages, less one, with k as their `label`.
+
+    All pass through the home page, without which one Markov chain would serve for any two kinds.
+    """
     random = np.random.default_rng(seed)
     kinds = random.permutation(np.repeat(np.arange(len(counts)), counts))
     paths = [[f"/kind{kind}/step{step}" for step in np.delete(range(6), random.integers(6))] for kind in kinds]
-    return views_of(*paths).drop("time").with_columns(label=np.repeat(kinds, 5))
+    return (
+        views_of(*([*path[:2], "/", *path[2:]] for path in paths)).drop("time").with_columns(label=np.repeat(kinds, 6))
+    )

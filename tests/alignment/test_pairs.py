@@ -9,6 +9,7 @@ from clickbraid.alignment import Li2009, pairs, tiles
 from clickbraid.alignment.measures import MEASURES
 from clickbraid.alignment.pairs import compare
 from clickbraid.kernels.alignment import best_gains
+from clickbraid.kernels.lanes import LANES
 from clickbraid.tables.views import as_views, strand_runs
 from tests.alignment import naive
 from tests.alignment.builders import random_views, views_of
@@ -30,8 +31,9 @@ def test_any_sessions_agree_with_the_paper(sessions, others):
     np.testing.assert_allclose(cb.similarity(views, other), naive.li_matrix(views, other), atol=1e-5)
 
 
-def test_several_blocks_with_times_agree_with_the_paper():
-    views = random_views(80, timed=True)
+@pytest.mark.parametrize(("sessions", "longest"), [(140, 3), (6, 120)], ids=["many blocks", "many strips"])
+def test_sessions_with_times_agree_with_the_paper(sessions, longest):
+    views = random_views(sessions, longest=longest, timed=True)
     np.testing.assert_allclose(cb.similarity(views), naive.li_matrix(views), atol=1e-5)
 
 
@@ -52,9 +54,10 @@ def test_a_pair_has_exactly_one_value_however_the_work_is_cut(name, monkeypatch)
     assert np.array_equal(compare(measure, sequences.take(few), sequences), whole[few])
     assert np.array_equal(compare(measure, sequences, sequences.take(few)), whole[:, few])
     monkeypatch.setattr(pairs, "ROW_TILE", tiles.TileSize(50, 60))
-    monkeypatch.setattr(pairs, "COLUMN_TILE", tiles.TileSize(64, 20))
+    monkeypatch.setattr(pairs, "COLUMN_TILE", tiles.TileSize(100, 70))
+    monkeypatch.setattr(tiles, "TILE_STEPS", 400)
+    monkeypatch.setattr(pairs, "PIECE_COLUMNS", LANES)
     monkeypatch.setattr(pairs, "SPREAD_CELLS", 1000)
-    monkeypatch.setattr(tiles, "BLOCK_PAGES", 40)
     assert np.array_equal(compare(measure, sequences, sequences), whole)
     np.testing.assert_allclose(compare(measure, sequences), whole, atol=1e-6)
 
@@ -66,7 +69,7 @@ def test_the_lanes_in_numpy_do_what_their_instructions_do(monkeypatch):
     assert np.array_equal(cb.similarity(views), compiled)
 
 
-def test_long_sessions_with_more_pages_than_have_a_profile():
+def test_a_session_with_more_pages_than_a_tile():
     pages = [f"/p{page}" for page in range(3000)]
     assert cb.similarity(views_of(pages, pages[:1000] + pages[1500:]))[0, 1] == pytest.approx((50_000 - 5_000) / 50_000)
 
@@ -81,5 +84,4 @@ def test_no_table_grows_with_the_square_of_the_pages():
 
     views = views_of(*([f"/{session}/{step}" for step in range(10)] for session in range(600)))
     cb.similarity(views, measure=Watched())
-    assert np.max(shapes, axis=0).tolist() <= [tiles.ROW_TILE.pages, tiles.COLUMN_TILE.pages]
-    assert max(rows * columns for rows, columns in shapes) < 6000**2 / 10
+    assert max(rows * columns for rows, columns in shapes) <= tiles.ROW_TILE.pages * tiles.COLUMN_TILE.pages < 6000**2

@@ -28,7 +28,7 @@ def test_clear_kinds_are_found_and_numbered_by_size(fitted):
 
 
 def test_a_saved_model_assigns_later_sessions_with_unseen_pages(fitted):
-    later = views_of([f"/kind2/{page}" for page in ("step0", "step1", "new", "step3", "step4", "step5")], ["/other"])
+    later = views_of(["/kind2/step0", "/kind2/step1", "/", "/kind2/step2", "/kind2/new", "/kind2/step5"], ["/other"])
     assigned = cb.Clusterer.from_model(unpack(pack(fitted.model_), ClusterModel)).assign(later)
     assert assigned.equals(pickle.loads(pickle.dumps(fitted)).assign(later))
     assert assigned.row(0)[:3] == (0, 0, 2)

@@ -11,7 +11,7 @@ def test_every_method_is_scored_against_the_labels():
     table = cb.evaluate_clustering(views, repeats=2)
     assert table["method"].to_list() == list(METHODS)
     scores = table.select("clusters", "unclassified", "largest", "stability", "adjusted_rand", "mutual_information")
-    assert scores.unique().rows() == [pytest.approx((2, 0, 0.6, 1, 1, 1))]
+    assert scores.rows() == [pytest.approx((2, 0, 0.6, 1, 1, 1))] * len(METHODS)
     assert table.select(pl.min_horizontal("silhouette_li2009", "silhouette_default").min()).item() > 0.5
 
 

@@ -18,11 +18,12 @@ from clickbraid.threads import in_threads
 
 MAX_STEPS = 5_000
 STEPS_PER_PROFILE = 8  # Laying out a page's profile takes about as long as aligning this many steps.
+PIECE_COLUMNS = 4 * LANES
 SPREAD_CELLS = 1 << 18
 
 
 class Side(NamedTuple):
-    """Distinct sequences from the shortest, which one each original is, and the first original of each."""
+    """Distinct sequences from the longest, which one each original is, and the first original of each."""
 
     sequences: Sequences
     inverse: np.ndarray
@@ -56,12 +57,12 @@ def matrix_of(
 
     # Until they are spread, the distinct columns lie at the left of each distinct sequence's first row.
     def fill(pair: tuple[Tile, Tile]) -> None:
-        tall, narrow = pair
-        values = normalise(_best_gains(tall, narrow, scoring), tall.sizes[:, None], narrow.sizes)
-        if not turned:
-            matrix[rows.firsts[tall.span], narrow.span] = values
-        if turned or square:
-            matrix[rows.firsts[narrow.span], tall.span] = values.T
+        for tall, narrow, best in _align_tiles(*pair, scoring, square):
+            values = normalise(best, tall.sizes[:, None], narrow.sizes)
+            if not turned:
+                matrix[rows.firsts[tall.span], narrow.span] = values
+            if turned or square:
+                matrix[rows.firsts[narrow.span], tall.span] = values.T
 
     pairs = _tile_pairs(*((second, first) if turned else (first, second)), scoring.identities, square)
     deque(in_threads(fill, pairs), maxlen=0)
@@ -83,7 +84,7 @@ def warn_if_shortened(sides: Iterable[Sequences]) -> None:
 
 def _side(sequences: Sequences) -> Side:
     distinct = shortened(sequences).distinct()
-    order = np.argsort(distinct.sequences.lengths, kind="stable")
+    order = np.argsort(-distinct.sequences.lengths, kind="stable")
     return Side(distinct.sequences.take(order), np.argsort(order)[distinct.inverse], distinct.firsts[order])
 
 
@@ -102,23 +103,30 @@ def _share_pages(first: Sequences, second: Sequences) -> tuple[Sequences, Sequen
 def _cost(rows: Sequences, columns: Sequences) -> int:
     """The kernel's work with `columns` in its lanes, where each block is as long as its longest sequence."""
     profiles = np.count_nonzero(np.bincount(rows.codes))
-    return int(columns.lengths[::-LANES].sum()) * (len(rows.codes) + STEPS_PER_PROFILE * int(profiles))
+    return int(columns.lengths[::LANES].sum()) * (len(rows.codes) + STEPS_PER_PROFILE * int(profiles))
 
 
 def _tile_pairs(
     rows: Sequences, columns: Sequences, identities: np.ndarray, square: bool
 ) -> Iterator[tuple[Tile, Tile]]:
-    """Of a square, only the tiles that reach below the diagonal."""
+    """Of a square, only the rows that reach above the diagonal: the longer sequences."""
     tall_tiles = list(cut_tiles(rows, identities, ROW_TILE))
-    for narrow in cut_tiles(columns, identities, COLUMN_TILE):
-        top = narrow.start if square else 0
-        yield from ((tall.from_sequence(top), narrow) for tall in tall_tiles if tall.span.stop > top)
+    for wide in cut_tiles(columns, identities, COLUMN_TILE):
+        stop = wide.span.stop if square else len(rows)
+        yield from ((tall.part(tall.start, stop), wide) for tall in tall_tiles if tall.start < stop)
 
 
-def _best_gains(tall: Tile, narrow: Tile, scoring: Scoring) -> np.ndarray:
-    best = np.empty((len(tall.sizes), -(-len(narrow.sizes) // LANES) * LANES), np.float32)
-    best_gains(tall.steps, narrow.steps, scoring.gains(tall.pages, narrow.pages), np.float32(scoring.time_floor), best)
-    return best[:, : len(narrow.sizes)]
+def _align_tiles(tall: Tile, wide: Tile, scoring: Scoring, square: bool) -> Iterator[tuple[Tile, Tile, np.ndarray]]:
+    """The best gains between parts of two tiles, in pieces that stay in cache until they are written."""
+    gains = scoring.gains(wide.pages, tall.pages)
+    for start in range(wide.start, wide.span.stop, PIECE_COLUMNS):
+        narrow = wide.part(start, start + PIECE_COLUMNS)
+        if square and narrow.span.stop <= tall.start:
+            continue
+        rows = tall.part(tall.start, narrow.span.stop) if square else tall
+        best = np.empty((len(rows.sizes), PIECE_COLUMNS), np.float32)
+        best_gains(rows.steps, narrow.steps, gains, np.float32(scoring.time_floor), best)
+        yield rows, narrow, best[:, : len(narrow.sizes)]
 
 
 def _spread(matrix: np.ndarray, rows: Side, columns: Side) -> None:

@@ -9,19 +9,20 @@ from clickbraid.alignment.sequences import Sequences
 from clickbraid.kernels.alignment import Steps
 from clickbraid.kernels.lanes import LANES
 
+TILE_STEPS = 1 << 17  # More than any one sequence may have.
+
 
 class TileSize(NamedTuple):
     sequences: int
     pages: int
 
 
-# A page's profile serves all the rows of a tile, and is gathered from gains that a narrow tile keeps in cache.
-ROW_TILE, COLUMN_TILE = TileSize(4096, 4096), TileSize(128, 512)
-BLOCK_PAGES = 4096
+# The more rows, the more often a page's profile is used. Fewer columns leave work for every thread.
+ROW_TILE, COLUMN_TILE = TileSize(4096, 4096), TileSize(512, 2048)
 
 
 class Tile(NamedTuple):
-    """Sequences from `start` on, with their `sizes`. A step's page is an index into `pages`, the most used first."""
+    """Sequences from `start` on, with their `sizes`. A step's page is an index into `pages`, by first appearance."""
 
     start: int
     pages: np.ndarray
@@ -32,36 +33,34 @@ class Tile(NamedTuple):
     def span(self) -> slice:
         return slice(self.start, self.start + len(self.sizes))
 
-    def from_sequence(self, start: int) -> "Tile":
-        skipped = max(start - self.start, 0)
-        steps = self.steps._replace(offsets=self.steps.offsets[skipped:])
-        return Tile(self.start + skipped, self.pages, self.sizes[skipped:], steps)
+    def part(self, start: int, stop: int) -> "Tile":
+        """Those of its sequences that are numbered from `start` to `stop`, without the pages that come later."""
+        start, stop = start - self.start, stop - self.start
+        offsets = self.steps.offsets[start : stop + 1]
+        pages = self.pages[: self.steps.pages[: offsets[-1]].max() + 1]
+        return Tile(self.start + start, pages, self.sizes[start:stop], self.steps._replace(offsets=offsets))
 
 
 def cut_tiles(sequences: Sequences, identities: np.ndarray, most: TileSize) -> Iterator[Tile]:
-    """Tiles in order. One long sequence can have more pages than a tile should."""
+    """Tiles in order, of whole blocks where a block fits. One long sequence can have more pages than a tile should."""
     sizes, start = sequences.sums(sequences.weights), 0
     while start < len(sequences):
-        count = _fitting(sequences.codes, sequences.offsets[start : start + most.sequences + 1], most.pages)
-        offsets = sequences.offsets[start : start + count + 1]
-        own = slice(offsets[0], offsets[-1])
-        pages, codes, uses = np.unique(sequences.codes[own], return_inverse=True, return_counts=True)
-        by_use = np.argsort(-uses, kind="stable")
+        offsets = sequences.offsets[start : start + most.sequences + 1]
+        ends = offsets[1:] - offsets[0]
+        window = sequences.codes[offsets[0] : offsets[-1]][:TILE_STEPS]
+        _, firsts, codes = np.unique(window, return_index=True, return_inverse=True)
+        in_order = np.sort(firsts)
+        page_counts = np.searchsorted(in_order, ends)
+        count = int(np.count_nonzero((page_counts <= most.pages) & (ends <= TILE_STEPS)))
+        if count < len(ends):
+            count = count // LANES * LANES or count or 1
+        own = slice(offsets[0], offsets[count])
         steps = Steps(
-            pages=np.argsort(by_use).astype(np.uint32)[codes],
+            pages=np.searchsorted(in_order, firsts).astype(np.uint32)[codes[: ends[count - 1]]],
             scales=np.sqrt(sequences.weights[own]),
             identities=identities[sequences.codes[own]].astype(np.float32),
             seconds=sequences.seconds[own],
-            offsets=offsets - own.start,
+            offsets=offsets[: count + 1] - own.start,
         )
-        yield Tile(start, pages[by_use], sizes[start : start + count], steps)
+        yield Tile(start, window[in_order[: page_counts[count - 1]]], sizes[start : start + count], steps)
         start += count
-
-
-def _fitting(codes: np.ndarray, offsets: np.ndarray, most_pages: int) -> int:
-    """How many of these sequences to take: whole blocks with `most_pages` between them, or else what can be of one."""
-    firsts = np.sort(np.unique(codes[offsets[0] : offsets[-1]], return_index=True)[1])
-    pages = np.searchsorted(firsts, offsets[1:] - offsets[0])
-    if pages[-1] <= most_pages:
-        return len(pages)
-    return int((pages <= most_pages).sum() // LANES * LANES or (pages[:LANES] <= BLOCK_PAGES).sum() or 1)

@@ -37,7 +37,9 @@ class States(Record, frozen=True):
         states = np.where(page >= 0, page + len(self.sections) + 2, section + 2)[strands.codes]
         moves = np.insert(states, strands.offsets[:-1], 0) * len(self) + np.insert(states, strands.offsets[1:], 0)
         offsets = strands.offsets + np.arange(len(strands) + 1)
-        return csr_array((np.ones(len(moves)), moves, offsets), shape=(len(strands), len(self) ** 2))
+        counts = csr_array((np.ones(len(moves)), moves, offsets), shape=(len(strands), len(self) ** 2))
+        counts.sum_duplicates()
+        return counts
 
 
 class MarkovModel(Record, frozen=True, tag="markov"):
@@ -71,11 +73,21 @@ def fit_markov(task: Task) -> tuple[MarkovModel, None]:
     pages = _commonest(viewed, MOST_PAGES)
     states = States(pages, _commonest(_sections(viewed.filter(codes_in(viewed, pages) < 0)), MOST_SECTIONS))
     counts = states.transitions(strands)
-    random = np.random.default_rng(task.seed)
-    starts = (random.dirichlet(np.ones(min(task.n_clusters, len(strands))), len(strands)) for _ in range(STARTS))
+    random = np.random.RandomState(task.seed)
+    starts = (_start(counts, min(task.n_clusters, len(strands)), random) for _ in range(STARTS))
     trials = (_improve(counts, start, len(states), TRIAL_ROUNDS) for start in starts)
     best = _improve(counts, max(trials, key=lambda trial: trial.likelihood).posterior, len(states), MOST_ROUNDS)
     return MarkovModel(task.measure, states, best.shares, best.moves.astype(np.float32)), None
+
+
+def _start(counts: Any, n_clusters: int, random: np.random.RandomState) -> np.ndarray:
+    """Each chain starts from one strand, drawn so that they are unlike each other."""
+    from sklearn.cluster import kmeans_plusplus
+    from sklearn.preprocessing import normalize
+
+    posterior = np.zeros((counts.shape[0], n_clusters))
+    posterior[kmeans_plusplus(normalize(counts), n_clusters, random_state=random)[1], np.arange(n_clusters)] = 1
+    return posterior
 
 
 def _improve(counts: Any, posterior: np.ndarray, n_states: int, rounds: int) -> Mixture:
