@@ -18,13 +18,13 @@ SHORTEST_STAY, LONGEST_STAY = 4, 256
 MOST_STEPS, MOST_ITEMS_IN_A_ROW = 32, 3
 # An item is a page that has a small part of its group's strands, or very few, in a group that isn't the whole site.
 ITEM_SHARE, ITEM_STRANDS, WHOLE_SITE = 0.15, 5, 0.9
-LEAST_WEIGHT = 0.02
+# A step's weight falls with its page's reach. An item has this much of its group's.
+LEAST_WEIGHT, ITEM_REACH = 0.02, 0.8
 # How much of a rare page's gain comes from how it is used. That halves at a reach where a page can speak for itself.
 BY_USAGE, COMMON_REACH = 0.6, 0.1
 MOST_NAMES = 8192
 # Products of multiples of 1/1024 add up exactly in float32, so gains don't depend on the order of summing.
 GRID = 1024
-GW = 0.8
 
 
 class Reach(Record, frozen=True):
@@ -46,13 +46,13 @@ class DefaultMeasure(Record, frozen=True, tag="default"):
     group_reach: Reach
 
     def encode(self, views: pl.DataFrame, runs: Runs) -> Sequences:
-        """A step weighs more if few strands see its page or group, and if it is late. Returns share one weight."""
+        """A step weighs more if few strands take it, and if it is late. Returns to a page share one weight."""
         steps = _steps(views, runs, self.groups)
         page, group = self.page_reach.of(steps.pages["page"]), self.group_reach.of(steps.pages["group"])
         is_item = (page < np.maximum(group * ITEM_SHARE, ITEM_STRANDS / self.traits.strands)) & (group < WHOLE_SITE)
         steps = _thinned(steps, is_item)
         visits = encode(pl.Series(steps.owners << 32 | steps.codes)).codes
-        rarity = 1 + LEAST_WEIGHT - np.where(is_item, group * GW, page)
+        rarity = 1 + LEAST_WEIGHT - np.where(is_item, group * ITEM_REACH, page)
         weights = rarity[steps.codes] * (1 + progress(steps)) / np.bincount(visits)[visits]
         return replace(steps, weights=weights.astype(np.float32))
 

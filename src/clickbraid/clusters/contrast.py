@@ -23,9 +23,8 @@ def are_two_kinds(cloud: Cloud, side: np.ndarray) -> bool:
     if cosine > SAME or (cosine > CLOSE and not _is_clear(cloud, side, first - second)):
         return False
     views, places, spread = page_places(cloud, side)
-    if _agreeing_steps(cloud, views) > LEAST_AGREEING + cosine + CHANCE / np.sqrt(sizes.sum()):
-        return True
-    return _swaps(views, places, spread, sizes) > LEAST_SWAPS
+    needed = max(LEAST_AGREEING + cosine + CHANCE / np.sqrt(sizes.sum()), cloud.chance)
+    return agreeing_steps(cloud, views) > needed or _swaps(views, places, spread, sizes) > LEAST_SWAPS
 
 
 def page_places(cloud: Cloud, side: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -47,7 +46,7 @@ def _is_clear(cloud: Cloud, side: np.ndarray, axis: np.ndarray) -> bool:
     return bool(abs(means[0] - means[1]) > CLEAR_GAP * np.sqrt(variance))
 
 
-def _agreeing_steps(cloud: Cloud, views: np.ndarray) -> float:
+def agreeing_steps(cloud: Cloud, views: np.ndarray) -> float:
     """About how many of a strand's steps lean to the same side: 1 if steps are independent, or only one differs."""
     first, second = unit(views.astype(np.float32) @ cloud.page_points)
     leans = (cloud.page_points @ (first - second))[cloud.pages]

@@ -7,8 +7,7 @@ from clickbraid.clusters.method import Labels
 from clickbraid.records import Record
 from clickbraid.tables.distinct import codes_in
 
-MOST_CLUSTERS = 4
-LEAST_SHARE = 0.03
+LEAST_SHARE, LEAST_VISITS = 0.03, 4
 
 
 class Landings(Record, frozen=True):
@@ -32,8 +31,9 @@ def learn_landings(groups: pl.Series, strands: int, most: int) -> Landings:
     """At most so many clusters, from the group of each one-page visit among so many strands."""
     counted = groups.alias("group").value_counts().sort("count", "group", descending=True)
     counts = counted["count"].to_numpy()
-    named = min(int((counts >= LEAST_SHARE * strands).sum()), most)
-    if not most or counts[named:].sum() < LEAST_SHARE * strands:
+    least = max(LEAST_SHARE * strands, LEAST_VISITS)
+    named = min(int((counts >= least).sum()), most)
+    if not most or counts[named:].sum() < least:
         return Landings(counted["group"].head(named), [1.0] * named)
     named = min(named, most - 1)
     others = counts[named:] / counts[named:].sum()

@@ -8,7 +8,8 @@ from clickbraid.kernels.hashing import mix
 from clickbraid.tables.distinct import stable_hash
 from clickbraid.tables.views import strand_runs
 
-MOST_PATHS, MOST_STRANDS = 8_000, 100_000
+MOST_STRANDS = 100_000
+MOST_PATH_VIEWS, MOST_VIEWS_COUNTED = 120_000, 20
 
 
 def sample_strands(views: pl.DataFrame, seed: int) -> pl.DataFrame:
@@ -20,7 +21,7 @@ def sample_strands(views: pl.DataFrame, seed: int) -> pl.DataFrame:
     copy = contents.select(pl.int_range(pl.len()).over("content")).to_series().to_numpy()
     order = np.argsort(mix(contents["content"].to_numpy(), copy))[:MOST_STRANDS]
     is_path = strands.sums(strands.codes != np.repeat(strands.codes[runs.offsets[:-1]], runs.lengths)) > 0
-    order = order[np.cumsum(is_path[order]) <= MOST_PATHS]
+    order = order[np.cumsum((is_path * runs.lengths.clip(max=MOST_VIEWS_COUNTED))[order]) <= MOST_PATH_VIEWS]
     lengths = runs.lengths[order]
     session = np.repeat(np.arange(len(order)), lengths)
     rows = runs.rows[np.arange(len(session)) + (runs.offsets[order + 1] - np.cumsum(lengths))[session]]

@@ -11,7 +11,6 @@ from clickbraid.kernels.sparse import unit
 
 MOST_EXEMPLARS, MOST_EXEMPLAR_STEPS = 400, 4000
 DIMENSIONS = 64
-RESERVED, REMOTE = 0.0, 0.15
 LEAST_EIGENVALUE = 0.01
 
 
@@ -20,6 +19,7 @@ class Cloud(NamedTuple):
 
     The dot product of two points approximates the strands' similarity, and `directions` are the points at a length
     of 1. Step `i` belongs to point `owners[i]`, shows `pages[i]`, and lies `progress[i]` of the way along its strand.
+    `chance` is how many steps of a strand may seem to agree in a sample like this one that has no kinds.
     """
 
     points: np.ndarray
@@ -29,13 +29,14 @@ class Cloud(NamedTuple):
     pages: np.ndarray
     progress: np.ndarray
     page_points: np.ndarray
+    chance: float = 0.0
 
     def only(self, chosen: np.ndarray) -> "Cloud":
         """The points that a mask selects."""
         steps = chosen[self.owners]
         owners = (np.cumsum(chosen) - 1)[self.owners[steps]]
         kept = self.points[chosen], self.directions[chosen], self.weights[chosen]
-        return Cloud(*kept, owners, self.pages[steps], self.progress[steps], self.page_points)
+        return Cloud(*kept, owners, self.pages[steps], self.progress[steps], self.page_points, self.chance)
 
     def sums(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each label, the sum of its strands' directions, and how many strands it has."""
@@ -52,19 +53,11 @@ class Space(NamedTuple):
 
 
 def embed(measure: DefaultMeasure, sample: Sequences) -> Space:
-    """Place strands by Nyström's method. They come in random order, so the first serve as exemplars."""
+    """Place strands, which are `in_order`, by Nyström's method."""
     strands, _, counts, _ = sample.distinct()
-    affordable = min(int(np.searchsorted(strands.offsets[1:], MOST_EXEMPLAR_STEPS, side="right")), MOST_EXEMPLARS)
-    chosen = np.arange(affordable - int(affordable * RESERVED) * (affordable < len(strands)))
-    similarities = compare(measure, strands, strands.take(chosen))
-    if spare := affordable - len(chosen):
-        nearest = similarities[len(chosen) :].max(axis=1)
-        remote = (
-            len(chosen) + np.sort(np.argsort(nearest, kind="stable")[: max(spare, int(REMOTE * len(nearest)))])[:spare]
-        )
-        similarities = np.hstack([similarities, compare(measure, strands, strands.take(remote))])
-        chosen = np.append(chosen, remote)
+    chosen = _spread_evenly(strands, counts)
     exemplars = strands.take(chosen)
+    similarities = compare(measure, strands, exemplars)
     strengths, axes = np.linalg.eigh(similarities[chosen])
     strong = np.flatnonzero(strengths > LEAST_EIGENVALUE)[-DIMENSIONS:]
     axes = axes[:, strong] / np.sqrt(strengths[strong])
@@ -72,6 +65,22 @@ def embed(measure: DefaultMeasure, sample: Sequences) -> Space:
     points, weights = similarities @ axes, counts.astype(np.float32)
     cloud = Cloud(points, unit(points), weights, strands.owners, strands.codes, progress(strands), page_points)
     return Space(exemplars, axes, cloud)
+
+
+def in_order(strands: Sequences) -> Sequences:
+    """Sorted by what they hold, which puts like near like."""
+    ranks = strands.pages["page"].rank("dense").to_numpy()[strands.codes]
+    entries, exits = ranks[strands.offsets[:-1]], ranks[strands.offsets[1:] - 1]
+    return strands.take(np.lexsort([strands.sums(ranks * progress(strands)), exits, entries]))
+
+
+def _spread_evenly(strands: Sequences, counts: np.ndarray) -> np.ndarray:
+    """Exemplars at even intervals. A random draw could miss a rare kind."""
+    wanted = min(MOST_EXEMPLARS, int(MOST_EXEMPLAR_STEPS / strands.lengths.mean()))
+    if len(strands) <= wanted:
+        return np.arange(len(strands))
+    reached = np.cumsum(np.sqrt(counts))
+    return np.unique(np.searchsorted(reached, (np.arange(wanted) + 0.5) / wanted * reached[-1]))
 
 
 def _one_for_each_page(strands: Sequences) -> Sequences:

@@ -1,5 +1,6 @@
 """Kinds of visit, found by splitting a cloud of strands for as long as the halves are two kinds."""
 
+from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
@@ -100,25 +101,29 @@ def settle(cloud: Cloud, labels: np.ndarray) -> tuple[Centres, np.ndarray]:
 
 
 def _best_split(cloud: Cloud, smallest: float) -> Split | None:
-    """Of several ways to cut a cluster, the one that gains most, preferring those that make two kinds."""
-    if len(cloud.points) < 2:
-        return None
-    cuts = []
-    for along in _axes(cloud):
-        centres, _ = settle(cloud, _cut(along, cloud.weights))
-        side = centres.nearest(cloud.points)
-        if side.min() < side.max():
-            sums, sizes = cloud.sums(side)
-            cuts.append((Split(False, _gain(sums), centres), side, sizes.min()))
-    cuts.sort(key=lambda cut: -cut[0].gain)
-    for split, side, size in cuts:
+    """The cut that gains most, preferring those that make two kinds."""
+    tried = []
+    for centres, side in cuts(cloud):
+        sums, sizes = cloud.sums(side)
+        tried.append((Split(False, _gain(sums), centres), side, sizes.min()))
+    tried.sort(key=lambda cut: -cut[0].gain)
+    for split, side, size in tried:
         if size >= smallest and are_two_kinds(cloud, side):
             return split._replace(two_kinds=True)
-    return cuts[0][0] if cuts else None
+    return tried[0][0] if tried else None
+
+
+def cuts(cloud: Cloud) -> Iterator[tuple[Centres, np.ndarray]]:
+    """Several ways to cut a cloud in two: the centres, and each point's side."""
+    for along in _axes(cloud) if len(cloud.points) > 1 else []:
+        centres, _ = settle(cloud, _threshold(along, cloud.weights))
+        side = centres.nearest(cloud.points)
+        if side.min() < side.max():
+            yield centres, side
 
 
 def _axes(cloud: Cloud) -> np.ndarray:
-    """Values to cut points by: their principal components and, to find rare kinds, how odd and out of order they are."""
+    """Values to cut points by: principal components and, to find rare kinds, how odd or out of order they are."""
     centre = cloud.weights @ cloud.directions / cloud.weights.sum()
     spread = cloud.directions - centre
     axes = np.linalg.eigh((spread.T * cloud.weights) @ spread)[1][:, -AXES_TRIED:]
@@ -127,7 +132,7 @@ def _axes(cloud: Cloud) -> np.ndarray:
     return np.vstack([axes.T @ spread.T, spread @ centre, disorder - cloud.weights @ disorder / cloud.weights.sum()])
 
 
-def _cut(along: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _threshold(along: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Sides 0 and 1 of the threshold that explains most of the variance of values whose mean is 0."""
     order = np.argsort(along, kind="stable")
     below, total = np.cumsum(weights[order])[:-1], np.cumsum((weights * along)[order])[:-1]

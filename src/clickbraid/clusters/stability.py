@@ -11,7 +11,7 @@ MOST_CONFUSION = 0.6
 SPARE_SPLITS = 3
 
 
-def find_kinds(cloud: Cloud, most: int, *, exactly: bool, seed: int) -> tuple[np.ndarray, list[float]]:
+def find_stable_kinds(cloud: Cloud, most: int, *, exactly: bool, seed: int) -> tuple[np.ndarray, list[float]]:
     """Each point's cluster and each cluster's stability. Clusters that resamples don't tell apart are merged."""
     labels = _partition(cloud, most, exactly)
     if not labels.any():

@@ -1,0 +1,76 @@
+"""Kinds of path, and how a later strand is given one."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from clickbraid.alignment.default_measure import DefaultMeasure
+from clickbraid.alignment.pairs import compare
+from clickbraid.alignment.sequences import Sequences
+from clickbraid.alignment.traits import learn_traits
+from clickbraid.clusters.contrast import agreeing_steps, page_places
+from clickbraid.clusters.method import UNCLASSIFIED, Labels
+from clickbraid.clusters.space import embed, in_order
+from clickbraid.clusters.splitting import cuts, settle
+from clickbraid.clusters.stability import find_stable_kinds
+from clickbraid.kernels.sparse import Sparse
+from clickbraid.records import Record
+
+# A strand is unclassified if it fits less than half as well as its cluster's member at this quantile.
+WEAK_MEMBER = 0.2
+BLOCK = 16_384
+AMPLE_VIEWS_OF_A_PAGE, ABOVE_CHANCE = 50, 1.25
+
+
+class Kinds(Record, frozen=True):
+    """`readout` turns a strand's similarities to the `exemplars` into its fit, a cosine, with each kind's centre."""
+
+    exemplars: Sequences
+    readout: np.ndarray
+    biases: np.ndarray
+    least_fit: np.ndarray
+    cohesion: list[float]
+    stability: list[float]
+
+    def __len__(self) -> int:
+        return len(self.readout)
+
+    def assign(self, measure: DefaultMeasure, strands: Sequences) -> Labels:
+        strands, inverse, _, _ = strands.distinct()
+        # Unlike BLAS, this product gives a strand the same bits whichever strands are beside it.
+        exemplar, kind = np.indices(self.readout.T.shape).reshape(2, -1)
+        readout = Sparse(kind, exemplar, self.readout.T.flatten())
+        blocks = np.array_split(np.arange(len(strands)), -(-len(strands) // BLOCK))
+        similarities = (compare(measure, self.exemplars, strands.take(block)) for block in blocks)
+        fits = np.hstack([readout.times(block, len(self)) for block in similarities]).T
+        cluster = (fits + self.biases).argmax(axis=1).astype(np.int32)
+        fit = fits[np.arange(len(fits)), cluster].clip(0, 1)
+        cluster[fit < self.least_fit[cluster]] = UNCLASSIFIED
+        return Labels(cluster[inverse], fit[inverse])
+
+
+def learn_kinds(measure: DefaultMeasure, strands: Sequences, most: int, *, exactly: bool, seed: int) -> Kinds:
+    """Find at most so many kinds in a sample or, where the strands differ enough, exactly so many."""
+    strands = in_order(strands)
+    exemplars, axes, cloud = embed(measure, strands)
+    cloud = cloud._replace(chance=_chance_agreement(measure, strands))
+    labels, stability = find_stable_kinds(cloud, most, exactly=exactly, seed=seed)
+    centres, labels = settle(cloud, labels)
+    fits = np.einsum("ij,ij->i", cloud.points, centres.directions[labels]).clip(0, 1)
+    fits, labels = (np.repeat(values, cloud.weights.astype(int)) for values in (fits, labels))
+    members = [fits[labels == kind] for kind in range(len(stability))]
+    weak = WEAK_MEMBER if len(members) > 1 else 0  # Traffic with no kinds has no misfits either.
+    least_fit = np.array([np.quantile(own, weak) / 2 for own in members], np.float32)
+    cohesion = [float(own.mean()) for own in members]
+    return Kinds(exemplars, centres.directions @ axes.T, centres.biases, least_fit, cohesion, stability)
+
+
+def _chance_agreement(measure: DefaultMeasure, strands: Sequences) -> float:
+    """Pages that are seldom seen look alike for having met by chance. Shuffling them among strands shows how much."""
+    if len(strands.codes) > AMPLE_VIEWS_OF_A_PAGE * len(strands.pages):
+        return 0
+    steps = np.random.default_rng(0).permutation(len(strands.codes))
+    shuffled = replace(strands, codes=strands.codes[steps], weights=strands.weights[steps])
+    cloud = embed(replace(measure, traits=learn_traits(shuffled)), shuffled).cloud
+    return ABOVE_CHANCE * max(
+        (agreeing_steps(cloud, page_places(cloud, side)[0]) for _, side in cuts(cloud)), default=0
+    )
