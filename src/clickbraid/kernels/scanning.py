@@ -17,7 +17,7 @@ PADDING = LANES = 32
 MAX_RETRIES = 16
 MAX_DEPTH = 64
 MAX_CELL_LINES = 100
-SPACE, QUOTE, COMMA, COLON, BACKSLASH, NEWLINE = b' ",:\\\n'
+SPACE, QUOTE, COMMA, COLON, BACKSLASH, NEWLINE, LETTER_N = np.frombuffer(b' ",:\\\nn', np.uint8)
 OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET = b"{}[]"
 BOM = tuple("\ufeff".encode())
 KEY = tuple(b'"key"')
@@ -44,20 +44,22 @@ def _distance(context: Any, text: Any, at: Any, byte: Any) -> Any:
 
 
 @kernel
-def _find(text: np.ndarray, at: int, end: int, byte: int, escapes: bool) -> int:
-    """Where a byte next is, or `end`. With `escapes`, a quote after an odd number of backslashes is passed over."""
-    start = at
-    while at < end:
+def _find(text: np.ndarray, at: int, end: int, byte: np.uint8) -> int:
+    """Where a byte next is, or `end`."""
+    distance = LANES
+    while distance == LANES and at < end:
         distance = _distance(text, at, byte)
         at += distance
-        if distance < LANES:
-            before = at
-            while escapes and byte == QUOTE and before > start and text[before - 1] == BACKSLASH:
-                before -= 1
-            if (at - before) % 2 == 0:
-                break
-            at += 1
-    return min(at, end)
+    return at if at < end else end
+
+
+@kernel
+def _is_escaped(text: np.ndarray, start: int, at: int) -> bool:
+    """Whether an odd number of backslashes lead up to `at`."""
+    before = at
+    while before > start and text[before - 1] == BACKSLASH:
+        before -= 1
+    return (at - before) & 1 == 1
 
 
 @kernel
@@ -65,9 +67,9 @@ def split_lines(text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The spans of lines that aren't blank, less NULs, BOMs and white space around them, and their numbers from 0."""
     size = len(text) - PADDING
     spans, numbers = np.empty((size // 2 + 1, 2), np.int32), np.empty(size // 2 + 1, np.int32)
-    count = number = start = 0
+    count = number = start = np.int64(0)
     while start < size:
-        end = stop = _find(text, start, size, NEWLINE, len(text) < 0)
+        end = stop = _find(text, start, size, NEWLINE)
         while start < stop:
             if text[start] == BOM[0] and text[start + 1] == BOM[1] and text[start + 2] == BOM[2]:
                 start += len(BOM)
@@ -95,13 +97,11 @@ def _is_at(text: np.ndarray, at: int, end: int, literals: np.ndarray, first: int
 @kernel
 def _is_tail(text: np.ndarray, at: int, end: int, escapes: bool) -> bool:
     """Whether the rest of a line can be further fields. With a quote left open, it's cut or part of the last one."""
-    whole = bool(text[at] <= SPACE)
-    while whole and at < end:
-        at = _find(text, at, end, QUOTE, escapes)
-        if at < end:
-            at = _find(text, at + 1, end, QUOTE, escapes) + 1
-            whole = at <= end
-    return whole
+    start, whole = at, True
+    while at < end:
+        at = _find(text, at, end, QUOTE) + 1
+        whole ^= (at <= end) & ~(escapes & _is_escaped(text, start, at - 1))
+    return bool(whole & (text[start] <= SPACE))
 
 
 @kernel
@@ -136,8 +136,9 @@ def match_template(  # noqa: C901
                 if kind == TEXT:
                     stop = max(at, resume) if first < last else end
                     while stop < end:
-                        stop = _find(text, stop, end, literals[first], escapes)
-                        if _is_at(text, stop, end, literals, first, last):
+                        stop = _find(text, stop, end, literals[first])
+                        escaped = escapes and literals[first] == QUOTE and _is_escaped(text, at, stop)
+                        if not escaped and _is_at(text, stop, end, literals, first, last):
                             break
                         stop += 1
                     resume, retry_at = stop + 1, at
@@ -166,7 +167,7 @@ def match_template(  # noqa: C901
 
 @kernel
 def split_columns(  # noqa: C901
-    text: np.ndarray, lines: np.ndarray, separator: int, slots: np.ndarray, cell_lines: int, spans: np.ndarray
+    text: np.ndarray, lines: np.ndarray, separator: np.uint8, slots: np.ndarray, cell_lines: int, spans: np.ndarray
 ) -> np.ndarray:
     """How many columns each line has. `spans[slots[column], line]` is set to each whose slot isn't -1.
 
@@ -174,7 +175,6 @@ def split_columns(  # noqa: C901
     count 0 columns, and a line whose quote never closes counts -1.
     """
     counts = np.zeros(len(lines), np.int32)
-    escapes = len(text) < 0
     line = 0
     while line < len(lines):
         at, last, column = np.int64(lines[line, 0]), line, 0
@@ -188,7 +188,7 @@ def split_columns(  # noqa: C901
             if at < end and text[at] == QUOTE:
                 start = at = at + 1
                 while True:
-                    stop = _find(text, at, end, QUOTE, escapes)
+                    stop = _find(text, at, end, QUOTE)
                     at = stop + 1
                     while at < end and text[at] == SPACE and separator != SPACE:
                         at += 1
@@ -203,7 +203,7 @@ def split_columns(  # noqa: C901
                         last, column = line, -2
                         break
             else:
-                stop = at = _find(text, at, end, separator, escapes)
+                stop = at = _find(text, at, end, separator)
                 while stop > start and text[stop - 1] == SPACE:
                     stop -= 1
             if 0 <= column < len(slots) and slots[column] >= 0:
@@ -232,10 +232,9 @@ def pick_json(text: np.ndarray, lines: np.ndarray, table: np.ndarray, spans: np.
     """
     whole = np.zeros(len(lines), np.bool_)
     parents, in_array = np.empty(MAX_DEPTH + 1, np.int64), np.zeros(MAX_DEPTH + 1, np.bool_)
-    escapes = len(text) > 0
     for line in range(len(lines)):
         at, end = np.int64(lines[line, 0]), np.int64(lines[line, 1])
-        depth = path = name = 0
+        depth = path = name = np.int64(0)
         naming = False
         while at < end and (depth > 0 or text[at] == OPEN_BRACE):
             byte, start = text[at], at
@@ -254,12 +253,14 @@ def pick_json(text: np.ndarray, lines: np.ndarray, table: np.ndarray, spans: np.
                 path, naming = parents[depth], not in_array[depth]
             elif byte > SPACE and byte != COLON:
                 if byte == QUOTE:
-                    start, stop = at, _find(text, at, end, QUOTE, escapes)
+                    start, stop = at, _find(text, at, end, QUOTE)
+                    while stop < end and _is_escaped(text, start, stop):
+                        stop = _find(text, stop + 1, end, QUOTE)
                     at = stop + 1
                 else:
                     while at < end and text[at] > SPACE and text[at] != COMMA and text[at] | 0x20 != CLOSE_BRACE:
                         at += 1
-                    stop = start if byte == 0x6E else at  # null
+                    stop = start if byte == LETTER_N else at  # null
                 if naming:
                     path, naming, name = path_hash(parents[depth], text, start, stop), False, start - 1
                     continue

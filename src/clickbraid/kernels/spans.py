@@ -97,7 +97,7 @@ def copy_spans(text: np.ndarray, spans: np.ndarray, marker: int, copy: np.ndarra
     for itself and HH; -1 for none. A separator within a span becomes a byte that isn't UTF-8.
     """
     ends = np.empty(len(spans), np.int64)
-    size = 0
+    size = np.int64(0)
     for row in range(len(spans)):
         at, end = np.int64(spans[row, 0]), np.int64(spans[row, 1])
         while at < end:

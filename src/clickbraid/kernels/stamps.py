@@ -41,8 +41,8 @@ def read_stamps(text: np.ndarray, spans: np.ndarray, day_first: bool) -> tuple[n
     """
     times, kinds = np.zeros(spans.shape[1], np.int64), np.zeros(spans.shape[1], np.int8)
     for row in range(spans.shape[1]):
-        year = epoch = -1
-        month = first = second = third = dates = clock = clocks = fraction = offset = sign = half = 0
+        year = epoch = np.int64(-1)
+        month = first = second = third = dates = clock = clocks = fraction = offset = sign = half = np.int64(0)
         unit = SECOND
         zoned = strange = broken = year_first = dotted = False
         for part in range(len(spans)):

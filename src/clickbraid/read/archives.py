@@ -4,6 +4,7 @@ import bz2
 import lzma
 import sys
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import IO, Any
 
 from isal import igzip_lib
@@ -23,7 +24,7 @@ DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\x28\xb5\x2f\xfd": zstd.ZstdDecompressor,
     b"\x50\x2a\x4d\x18": zstd.ZstdDecompressor,  # pzstd begins with a frame to skip.
 }
-DAMAGE = (EOFError, OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError)
+DAMAGE = (OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError)
 
 
 class DamagedArchive(Exception):  # noqa: N818
@@ -37,25 +38,43 @@ def decompressor_for(head: bytes) -> Callable[[], Any] | None:
 
 def unpack(stream: IO[bytes], limit: int) -> Iterator[bytes]:
     """A file's content, at most `limit` bytes at a time, through all its members if it is compressed."""
-    packed = stream.read(MAGIC_BYTES)
-    start = decompressor_for(packed)
+    head = stream.read(MAGIC_BYTES)
+    start = decompressor_for(head)
     if start is None:
-        yield packed + stream.read(limit - len(packed))
+        yield head + stream.read(limit - len(head))
         yield from iter(lambda: stream.read(limit), b"")
         return
+    given = 0
+    try:
+        for content in _members(chain([head], iter(lambda: stream.read(PACKED_BYTES), b"")), start, limit):
+            given += len(content)
+            yield content
+    except DamagedArchive as damage:
+        if damage.__cause__ is None:
+            raise
+        # A call that fails gives nothing, so go over it again, this time a byte at a time.
+        for content in _members(_slowing(stream, stream.tell() - 2 * PACKED_BYTES), start, limit):
+            yield content[given:]
+            given = max(given - len(content), 0)
+        raise
+
+
+def _slowing(stream: IO[bytes], place: int) -> Iterator[bytes]:
+    stream.seek(0)
+    return iter(lambda: stream.read(PACKED_BYTES if stream.tell() < place - PACKED_BYTES else 1), b"")
+
+
+def _members(pieces: Iterator[bytes], start: Callable[[], Any], limit: int) -> Iterator[bytes]:
     member = None
-    while True:
-        hungry = member is None or member.needs_input
-        if hungry and not (packed := packed or stream.read(PACKED_BYTES)):
-            break
-        if member is None and not (packed := packed.lstrip(b"\0")):
-            continue
-        member = member or start()
-        try:
-            content = member.decompress(packed, limit)
-        except DAMAGE as error:
-            raise DamagedArchive("damaged") from error
-        packed, member = (member.unused_data, None) if member.eof else (b"", member)
-        yield content
-    if member is not None:
+    for packed in pieces:
+        while (member and not member.needs_input) or (packed := packed if member else packed.lstrip(b"\0")):
+            member = member or start()
+            try:
+                content = member.decompress(packed, limit)
+            except DAMAGE as error:
+                raise DamagedArchive("damaged") from error
+            packed, member = (member.unused_data, None) if member.eof else (b"", member)
+            if content:
+                yield content
+    if member:
         raise DamagedArchive("cut short")

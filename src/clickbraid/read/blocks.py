@@ -17,6 +17,7 @@ DOCKER_PIECE = 1 << 14
 OFFSET_BITS = 40
 NEWLINE, QUOTE = b'\n"'
 FIELDS_DIRECTIVE = re.compile(rb"#Fields:[^\r\n]*")
+BEFORE_LINE = "\n\0\ufeff".encode()
 TOO_LONG = f"longer than {MAX_LINE >> 20} MiB"
 CUT_OFF = "cut off"
 
@@ -72,16 +73,20 @@ def _count(text: bytes | memoryview, byte: int) -> int:
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == byte))
 
 
+def fields_directives(text: bytes | memoryview) -> dict[int, str]:
+    """The `#Fields` lines of a W3C log, by their offsets."""
+    begun = (
+        found
+        for found in FIELDS_DIRECTIVE.finditer(text)
+        if not found.start() or text[found.start() - 1] in BEFORE_LINE
+    )
+    return {found.start(): found[0].decode(errors="replace") for found in begun}
+
+
 def _segments(part: Part) -> Iterator[Segment]:
     layout, line = part.layout, 1
     for offset, whole, refusal, warning in _whole_lines(part):
-        cuts = {0: layout}
-        if isinstance(layout, str):
-            cuts |= {
-                found.start(): found[0].decode(errors="replace")
-                for found in FIELDS_DIRECTIVE.finditer(whole)
-                if found.start() == 0 or whole[found.start() - 1] in b"\n\0\xbf"
-            }
+        cuts = {0: layout, **(fields_directives(whole) if isinstance(layout, str) else {})}
         for (start, layout), stop in zip(cuts.items(), [*cuts, len(whole)][1:], strict=True):
             text = whole[start:stop]
             count = 1 if refusal else _count(text, NEWLINE)
@@ -112,7 +117,7 @@ def _whole_lines(part: Part) -> Iterator[tuple[int, bytes | memoryview, str | No
                 begin = first + 1 if rest or skipping else 0
                 yield end - len(content) + begin, view[begin:last], None, None
                 previous = content[content.rfind(b"\n", 0, last - 1) + 1 : last]
-                rest, skipping = content[last:], False
+                rest, skipping = content[last:].lstrip(b"\0"), False
         except DamagedArchive as damage:
             warning = f"{part.file.name} is {damage}. Only its first {end:,} bytes of content could be read."
             yield end - len(rest), b"", CUT_OFF if rest.strip() else None, warning

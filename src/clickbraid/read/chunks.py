@@ -1,6 +1,7 @@
 """Reading pieces of an input as chunks: rows, where each came from, and the lines that were rejected."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from itertools import groupby
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from clickbraid.read.files import File
 from clickbraid.read.layouts import Layout
 from clickbraid.read.logs import read_requests
 from clickbraid.read.options import ReadOptions
+
+NESTED_ROWS = 1 << 12
 
 
 class Chunk(NamedTuple):
@@ -51,11 +54,16 @@ class Batch(NamedTuple):
     size: int
 
 
-def scan_parquet(file: File) -> pl.LazyFrame:
-    if isinstance(file.system, LocalFileSystem):
-        return pl.scan_parquet(file.path, glob=False)
-    with file.open() as stream:
-        return pl.scan_parquet(stream.read())
+@contextmanager
+def open_parquet(file: File) -> Iterator[pl.LazyFrame]:
+    try:
+        if isinstance(file.system, LocalFileSystem):
+            yield pl.scan_parquet(file.path, glob=False)
+        else:
+            with file.open() as stream:
+                yield pl.scan_parquet(stream.read())
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"{file.name} is a damaged Parquet file. Export it again.") from error
 
 
 def units_of(parts: Iterable[Part], frame: pl.DataFrame | None = None) -> Iterator[list[Segment] | Batch]:
@@ -69,15 +77,16 @@ def units_of(parts: Iterable[Part], frame: pl.DataFrame | None = None) -> Iterat
 
 def _batches(part: Part, frame: pl.DataFrame | None) -> Iterator[Batch]:
     assert isinstance(part.layout, Layout)
-    try:
-        table = scan_parquet(part.file) if frame is None else frame.lazy()
-        table = table.select(list({source.column: None for _, source in part.layout.roles}))
+    sources = dict(part.layout.roles).values()
+    step = NESTED_ROWS if part.layout.containers else BLOCK_LINES
+    with open_parquet(part.file) if frame is None else nullcontext(frame.lazy()) as whole:
+        table = whole.select(list({source.column: None for source in sources}))
         count = max(table.select(pl.len()).collect().item(), 1)
         for first in range(0, count, BLOCK_LINES):
             rows = table.slice(first, BLOCK_LINES).collect()
-            yield Batch(part, rows, first, part.file.size * len(rows) // count)
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"{part.file.name} is a damaged Parquet file. Export it again.") from error
+            for start in range(0, max(len(rows), 1), step):
+                batch = rows.slice(start, step)
+                yield Batch(part, batch, first + start, part.file.size * len(batch) // count)
 
 
 def read_unit(unit: list[Segment] | Batch, options: ReadOptions) -> Chunk:

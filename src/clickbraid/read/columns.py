@@ -28,6 +28,7 @@ NAMES = {
 IDENTIFIERS = ("session_id", "user_id", "ip")
 CONTAINERS = re.compile(r"^(?:event_params|properties|context\.page|context)\.|\.value\.\w+_value$", re.IGNORECASE)
 
+TRACKERS_IDS = ("userpseudoid", "domainuserid", "distinctid")
 VIEW_EVENTS = ["page_view", "pageview", "$pageview", "page", "page view", "page viewed", "screen_view", "$screen"]
 # What trackers send by themselves, beside a page's view. Other named events are steps that a person took.
 AUTOMATIC_EVENTS = [
@@ -83,6 +84,11 @@ def find_roles(columns: Iterable[str], options: ReadOptions) -> dict[str, str]:
 
 def is_complete(roles: dict[str, str]) -> bool:
     return bool({"page", "path"} & {*roles} and {*IDENTIFIERS} & {*roles})
+
+
+def names_events(roles: dict[str, str], events: Iterable[object]) -> bool:
+    """Whether a table's event names are a tracker's, and so tell which rows are views."""
+    return _plain(roles.get("user_id", "")) in TRACKERS_IDS or any(str(e).lower() in VIEW_EVENTS for e in events)
 
 
 def check_roles(name: str, roles: dict[str, str], columns: Iterable[str], options: ReadOptions) -> None:

@@ -7,7 +7,7 @@ from clickbraid.kernels.scanning import MAX_CELL_LINES, MAX_DEPTH
 from clickbraid.read.addresses import first_addresses
 from clickbraid.read.columns import AUTOMATIC_EVENTS, IDENTIFIERS, VIEW_EVENTS
 from clickbraid.read.fields import BACKSLASH, DOUBLED_QUOTE, Fields, in_utc
-from clickbraid.read.layouts import SESSION_COMMENTS, Layout, Source, as_json
+from clickbraid.read.layouts import SESSION_COMMENTS, Layout
 from clickbraid.read.options import DAY_FIRST, ReadOptions
 from clickbraid.read.requests import checked
 from clickbraid.read.scanners import Columns, Keys, where
@@ -16,50 +16,62 @@ from clickbraid.tables.views import TIME
 
 IDS = ("user_id", "session_id", "tab", "label")
 BLANKS = ["NULL", "null", "\\N", "NA", "(not set)", "$direct"]
+TIME_ROLES = ("date", "time")
+BROKEN = {
+    "json": f"not a whole JSON object, or nested over {MAX_DEPTH} deep",
+    "delimited": "more cells than the header, or a quote left open",
+}
 SPMF_MARKS = r"^(-1|-2|<\d+>|)$"
 
 
 def read_rows(text: np.ndarray, lines: np.ndarray, layout: Layout, options: ReadOptions) -> pl.DataFrame:
     """A row for each event in some lines, in order, with its `index` in `lines` and any `fault` to reject it for."""
-    sources = dict(layout.roles)
     if layout.form == "sessions":
         return _session_lines(Fields(text, {"page": lines}), layout)
-    if layout.form == "json":
-        whole, spans = Keys({role: [source.column] for role, source in sources.items()}, kept=sources).scan(text, lines)
-        fields = Fields(text, spans or dict.fromkeys(sources, lines[:0]), BACKSLASH)
-        broken, fault = ~whole, f"not a whole JSON object, or nested over {MAX_DEPTH} deep"
-    else:
-        places = {role: layout.header.index(source.column) for role, source in sources.items()}
-        scanner = Columns({**places, "surplus": len(layout.header)}, len(layout.header) + 1, layout.separator)
-        counts, spans = scanner.split(text, lines, MAX_CELL_LINES)
-        filled = {name: field[:, 0] < field[:, 1] for name, field in spans.items()}
-        broken, fault = (counts < 0) | filled["surplus"], "more cells than the header, or a quote left open"
-        whole = ~broken & (counts > 0) & np.any(list(filled.values()), axis=0)
-        fields = Fields(text, where(whole, spans), DOUBLED_QUOTE)
-    timed = [role for role in ("date", "time") if role in sources]
-    nested = any(sources[role].path for role in timed)
-    columns = {role: _cells(fields, role, layout) for role in sources if role not in timed or nested}
-    if timed and not nested:
+    fields, whole, broken = (_objects if layout.form == "json" else _records)(text, lines, layout)
+    direct = [role for role, source in layout.roles if not source.path]
+    columns = {role: _cells(fields, role) for role in direct if role not in TIME_ROLES}
+    if "time" in direct:
         columns["time"] = _times(fields, layout, options)
+    for roles in layout.containers.values():
+        columns |= _from_json(fields.column(next(iter(roles)), pl.Series.clone), roles)
     rows = _finish(columns, layout, options).with_columns(index=pl.Series(np.flatnonzero(whole)))
-    if layout.form == "delimited" and "page" in sources:  # Files joined end to end repeat their header.
-        names = [pl.col(r).cast(pl.String) == sources[r].column for r in ("page", *IDENTIFIERS) if r in sources]
-        rows = rows.remove(names[:2]) if (rows["page"] == sources["page"].column).any() else rows
     if not broken.any():
         return rows
-    faults = pl.DataFrame({"index": np.flatnonzero(broken)}).with_columns(fault=pl.lit(fault))
+    faults = pl.DataFrame({"index": np.flatnonzero(broken)}).with_columns(fault=pl.lit(BROKEN[layout.form]))
     return pl.concat([rows, faults], how="diagonal").sort("index")
 
 
 def read_typed(frame: pl.DataFrame, layout: Layout, options: ReadOptions) -> pl.DataFrame:
     """The same for the rows of a data frame."""
-    columns = {role: _typed(frame[source.column], role) for role, source in layout.roles}
+    columns = {role: _typed(frame[source.column], role) for role, source in layout.roles if not source.path}
+    for container, roles in layout.containers.items():
+        columns |= _from_json(frame[container], roles)
     return _finish(columns, layout, options).with_columns(index=pl.int_range(pl.len()))
 
 
-def _cells(fields: Fields, role: str, layout: Layout) -> pl.Series:
+def _objects(text: np.ndarray, lines: np.ndarray, layout: Layout) -> tuple[Fields, np.ndarray, np.ndarray]:
+    """The fields of the lines that hold an event, which lines those are, and which are broken."""
+    paths = {role: [source.column] for role, source in layout.roles}
+    whole, spans = Keys(paths, kept=paths).scan(text, lines)
+    return Fields(text, spans or dict.fromkeys(paths, lines[:0]), BACKSLASH), whole, ~whole
+
+
+def _records(text: np.ndarray, lines: np.ndarray, layout: Layout) -> tuple[Fields, np.ndarray, np.ndarray]:
+    """The same for delimited text. Empty rows, and the header again where files were joined, are neither."""
+    places = {role: layout.header.index(source.column) for role, source in layout.roles}
+    scanner = Columns({**places, "surplus": len(layout.header)}, len(layout.header) + 1, layout.separator)
+    counts, spans = scanner.split(text, lines, MAX_CELL_LINES)
+    filled = {name: field[:, 0] < field[:, 1] for name, field in spans.items()}
+    header = [Fields(text, spans).equals(role, source.column) for role, source in layout.roles[:2]]
+    broken = (counts < 0) | filled["surplus"]
+    whole = ~broken & (counts > 0) & np.any(list(filled.values()), axis=0) & ~np.all(header, axis=0)
+    return Fields(text, where(whole, spans), DOUBLED_QUOTE), whole, broken
+
+
+def _cells(fields: Fields, role: str) -> pl.Series:
     """A field as text, or as integers if it is an id and they'd be written the same."""
-    in_quotes = layout.form == "json" and (fields.text[fields.spans[role][:, 0] - 1] == DOUBLED_QUOTE).any()
+    in_quotes = fields.escape == BACKSLASH and (fields.text[fields.spans[role][:, 0] - 1] == DOUBLED_QUOTE).any()
 
     def clean(texts: pl.Series) -> pl.Series:
         texts = texts.set(texts.is_in(BLANKS), None)  # type: ignore[arg-type]
@@ -79,12 +91,12 @@ def _typed(column: pl.Series, role: str) -> pl.Series:
         return column.bin.encode("hex")
     if column.dtype.is_temporal() or (column.dtype.is_integer() and role in IDS):
         return column
-    texts = as_json(column).cast(pl.String)
+    texts = column.cast(pl.String)
     return texts.set(texts == "", None)  # type: ignore[arg-type]
 
 
 def _times(fields: Fields, layout: Layout, options: ReadOptions) -> pl.Series:
-    parts = [fields.spans[role] for role in ("date", "time") if role in dict(layout.roles)]
+    parts = [fields.spans[role] for role in TIME_ROLES if role in dict(layout.roles)]
     fields = fields._replace(spans=dict(zip(("time", "time1"), parts, strict=False)))
     return fields.times(
         options.timezone,
@@ -93,31 +105,31 @@ def _times(fields: Fields, layout: Layout, options: ReadOptions) -> pl.Series:
     )
 
 
-def _from_json(column: pl.Series, sources: dict[str, Source], layout: Layout) -> dict[str, pl.Series]:
-    """The roles that lie within a column of JSON."""
-    cells = Fields.of(column.to_frame("cell"))
-    keys = Keys({role: [source.path] for role, source in sources.items()}, kept=sources)
+def _from_json(column: pl.Series, paths: dict[str, str]) -> dict[str, pl.Series]:
+    """The roles that lie within a column that is nested or holds JSON."""
+    wrapped = (
+        column.to_frame("_").to_struct().struct.json_encode() if column.dtype.is_nested() else '{"_":' + column + "}"
+    )
+    cells = Fields.of(wrapped.to_frame("cell"))
+    keys = Keys({role: [f"_.{path}"] for role, path in paths.items()}, kept=paths)
     whole, found = keys.scan(cells.text, cells.spans["cell"])
-    spans = {role: np.zeros((len(column), 2), np.int32) for role in sources}
+    spans = {role: np.zeros((len(column), 2), np.int32) for role in paths}
     for role in found:
         spans[role][whole] = found[role]
-    return {role: _cells(Fields(cells.text, spans, BACKSLASH), role, layout._replace(form="json")) for role in sources}
+    return {role: _cells(Fields(cells.text, spans, BACKSLASH), role) for role in paths}
 
 
 def _finish(columns: dict[str, pl.Series], layout: Layout, options: ReadOptions) -> pl.DataFrame:
-    for container in {source.column for _, source in layout.roles if source.path}:
-        inner = {role: source for role, source in layout.roles if source.path and source.column == container}
-        columns |= _from_json(columns[next(iter(inner))], inner, layout)
     if "time" in columns and isinstance(columns["time"].dtype, pl.Datetime):
         time = columns["time"]
         columns["time"] = time.cast(TIME) if time.dtype.time_zone else in_utc(time, options.timezone)  # type: ignore[attr-defined]
     elif "time" in columns:
-        stamps = pl.DataFrame({role: columns[role] for role in ("date", "time") if role in columns})
+        stamps = pl.DataFrame({role: columns[role] for role in TIME_ROLES if role in columns})
         columns["time"] = _times(Fields.of(stamps), layout, options)
     if "ip" in columns:
         columns["ip"] = per_distinct(columns["ip"], lambda texts: first_addresses(texts, names=True))
     rows = pl.DataFrame(columns)
-    if layout.holds_requests:
+    if layout.kind == "log":
         return checked(rows)
     if layout.named_events and "event" in columns:
         rows = rows.with_columns(_steps(rows["page"], rows["event"]))

@@ -51,8 +51,16 @@ class Fields(NamedTuple):
         """A field as text, null where it is empty, passed through `clean`, which sees each distinct value once."""
         codes, distinct = number_spans(self.text, self.spans[name])
         joined = str(self.unescaped(distinct)[0][:-1].data, "utf-8", "replace")
-        values = pl.Series(name, [joined]).str.split(chr(SEPARATOR))[0].alias(name)
+        values = pl.Series(name, [joined]).str.split(chr(SEPARATOR))[0].head(len(distinct)).alias(name)
         return clean(values.scatter(np.flatnonzero(distinct[:, 0] == distinct[:, 1]), None))[pl.Series(codes)]
+
+    def equals(self, name: str, value: str) -> np.ndarray:
+        """Where a field is just this."""
+        start, stop = self.spans[name].T
+        same = stop - start == len(value.encode())
+        for place, byte in enumerate(value.encode()):
+            same[same] = self.text[start[same] + place] == byte
+        return np.asarray(same)
 
     def counts(self, name: str) -> pl.Series:
         """A field as a whole number, or null."""

@@ -8,6 +8,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from glob import has_magic
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -70,10 +71,10 @@ def _expand(name: str, spool: Spool) -> list[File]:
     if not found:
         problem = "is a folder with no files in it" if system.isdir(path) else "matches no file"
         raise InputError(f"{_shown(name)} {problem}. Check the path.")
-    return [
-        File(_shown(system.unstrip_protocol(path)) if "://" in name else _local_name(path, name), system, path, size)
-        for path, size in found.items()
-    ]
+    if "://" in name:
+        return [File(_shown(system.unstrip_protocol(path)), system, path, size) for path, size in found.items()]
+    here = "" if Path(name).is_absolute() else Path.cwd().as_posix() + "/"
+    return [File(_printable(path.removeprefix(here)), system, path, size) for path, size in found.items()]
 
 
 def _list(system: Any, path: str) -> dict[str, int]:
@@ -81,7 +82,9 @@ def _list(system: Any, path: str) -> dict[str, int]:
     try:
         entry = system.info(path)
         entries = {entry["name"]: entry}
-    except (FileNotFoundError, OSError if os.name == "nt" else FileNotFoundError):
+    except OSError as error:
+        if not (isinstance(error, FileNotFoundError) or has_magic(path)):
+            raise
         entries = system.glob(path, detail=True)
     files = {}
     for name, entry in entries.items():
@@ -94,9 +97,8 @@ def _list(system: Any, path: str) -> dict[str, int]:
     return files
 
 
-def _local_name(path: str, given: str) -> str:
-    name = path if Path(given).is_absolute() else path.removeprefix(Path.cwd().as_posix() + "/")
-    return os.fsencode(name).decode(errors="replace")
+def _printable(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")
 
 
 def _shown(text: str) -> str:

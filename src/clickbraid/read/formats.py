@@ -67,8 +67,8 @@ _REQUEST = '[<time:text>] "<request:text>" <status:number> <bytes:number>'
 _COMBINED = _REQUEST + ' "<referrer:text>" "<user_agent:text>"'
 _CLIENTS = (
     "<client:address> - <user:text> ",
-    "<host> <client:address> - <user:text> ",  # Apache's vhost_combined.
-    "<client:address> <> <user:text> ",  # With an answer from identd.
+    "<host:name><:port> <client:address> - <user:text> ",  # Apache's vhost_combined.
+    "<client:address> <> <user> ",  # With an answer from identd.
 )
 
 TRAEFIK = Format(Template.parse(f"{_CLIENTS[0]}{_COMBINED} <:number> <> <> <:number>ms"))
@@ -79,13 +79,13 @@ COMBINED_AND_COMMON = [
     for format in (
         _escaped(client + _COMBINED),
         _escaped(client + _REQUEST, open_ended=False),
-        _escaped(client + _REQUEST + " <:number>"),
+        _escaped(client + _REQUEST + " <:unquoted>"),
     )
 ]
 
 _BALANCER = (
     "<> <:number>T<> <> <socket> <> <:number> <:number> <:number> <status:number> <> <:number> <bytes:number> "
-    '"<request:text>" "<user_agent:text>" <> <> <> "<:text>" "<:text>" "<:text>" <:number> <time>'
+    '"<request:text>" "<user_agent:text>" <> <> <> "<:text>" "<:text>" "<:text>" <:number> <time> "<:text>"'
 )
 AWS_ALB = _escaped(_BALANCER, absolute=True)
 
@@ -195,7 +195,7 @@ WRAPPERS = [
 def _haproxy(captured: Sequence[str]) -> list[Format]:
     start = "<socket> [<time:text>] <> <>/<> <> <status:number> <bytes:number> <> <> <> <>/<> <>/<> "
     named = "|".join(f"<{header_field(header)}:capture>" for header in captured)
-    captures = ["{" + named + "<:text>} ", "{" + named + "<:text>} {<:text>} ", "{<:text>} ", ""]
+    captures = ["{" + named + "<:text>} ", "{<:text>} ", ""]
     return [Format(Template.parse(f'{start}{part}"<request:text>"', open_ended=True), HASH) for part in captures]
 
 

@@ -54,11 +54,7 @@ def open_input(inputs: Any, options: ReadOptions | None = None) -> Input:
     if kind is None:
         worst = min(found, key=lambda one: one.kind == "empty")
         raise InputError(worst.problem + (f" Nor can the other {len(found) - 1:,} files be used." if found[1:] else ""))
-    notes = [
-        f"A file was left out: {one.problem}" if one.problem else f"{one.file.name} was left out: it is no log."
-        for one in found
-        if one.kind not in (kind, "empty")
-    ]
+    notes = [_left_out(one) for one in found if one.kind not in (kind, "empty")]
     usable, copies = less_copies([one for one in found if one.kind == kind])
     usable.sort(key=chronological)
     parts = _settle([Part(one.file, number, one.layout) for number, one in enumerate(usable)], options)
@@ -70,7 +66,13 @@ def _open_frame(frame: pl.DataFrame, options: ReadOptions) -> Input:
     file = File("The data frame", None, "", int(frame.estimated_size()))
     layout = typed_layout(file.name, frame.head(SAMPLE_ROWS), options)
     piece = Piece(tuple(_settle([Part(file, 0, layout)], options, frame)), options, file.size, frame)
-    return Input("log" if layout.holds_requests else "events", [piece], [], [])
+    return Input(layout.kind, [piece], [], [])
+
+
+def _left_out(stray: Surveyed) -> str:
+    """Only the first sentence of the problem, since the rest may quote the file and this goes into reports."""
+    cause = stray.problem.removeprefix(stray.file.name).partition(". ")[0].strip(" .") or "is an event table"
+    return f"{stray.file.name} was left out: it {cause}."
 
 
 def _a_few(notes: list[str]) -> list[str]:

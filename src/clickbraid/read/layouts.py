@@ -14,19 +14,20 @@ import polars as pl
 from clickbraid.errors import InputError
 from clickbraid.kernels.scanning import MAX_DEPTH
 from clickbraid.kernels.stamps import UNREADABLE
-from clickbraid.read.columns import SNOWPLOW_COLUMNS, SNOWPLOW_WIDTH, VIEW_EVENTS, check_roles, find_roles, is_complete
+from clickbraid.read.columns import SNOWPLOW_COLUMNS, SNOWPLOW_WIDTH, check_roles, find_roles, is_complete, names_events
 from clickbraid.read.fields import Fields, padded
 from clickbraid.read.options import ReadOptions
 
 SEPARATORS = ",\t;| "
 MAX_TITLE_LINES = 30
 SAMPLE_ROWS = 200
+COLUMN_NAME = re.compile(r"[^\W\d][\w .$():/-]{0,60}")
 SESSION_COMMENTS = ("#", "%", "@")
 SESSION_TOKEN = re.compile(r"[\w/][\w/.?=&%+~@$-]*|\w+://\S+|-[12]|<\d+>")
 SESSION_ID = re.compile(r"[A-Za-z_-]*\d+")
 NUMERIC_DATE = re.compile(r"\d\d?[/-]\d\d?[/-]\d\d")
 
-Sample = Mapping[str, Sequence[Any]]
+Sample = Mapping[str, list[Any]]
 
 
 class Source(NamedTuple):
@@ -53,8 +54,15 @@ class Layout(NamedTuple):
     leading_id: bool = False
 
     @property
-    def holds_requests(self) -> bool:
-        return "method" in dict(self.roles)
+    def kind(self) -> Literal["log", "events"]:
+        """A table of requests, such as `parse` writes, is a log."""
+        return "log" if "method" in dict(self.roles) else "events"
+
+    @property
+    def containers(self) -> dict[str, dict[str, str]]:
+        """For each column that has roles within it, their paths."""
+        columns = {source.column for _, source in self.roles if source.path}
+        return {c: {role: source.path for role, source in self.roles if source.column == c} for c in sorted(columns)}
 
 
 def text_layout(name: str, head: bytes, options: ReadOptions) -> Layout | None:
@@ -80,19 +88,16 @@ def text_layout(name: str, head: bytes, options: ReadOptions) -> Layout | None:
     if sessions := _session_layout(lines, certain=False):
         return sessions
     for guess in _headers(lines):
-        if guess.separator != " " and _fits(guess, lines) and any(lines[guess.skip :]) and "\ufffd" not in filled[0]:
+        names = [cell for cell in guess.header if cell]
+        named = len(names) > 1 and all(map(COLUMN_NAME.fullmatch, names))
+        if named and guess.separator != " " and _fits(guess, lines) and any(lines[guess.skip :]):
             return _delimited(name, guess, lines, options)  # To be told which column is missing.
     return None
 
 
 def typed_layout(name: str, head: pl.DataFrame, options: ReadOptions) -> Layout:
     """The layout of a data frame or a Parquet file."""
-    return _with_roles(name, Layout("typed"), {column.name: as_json(column).to_list() for column in head}, options)
-
-
-def as_json(column: pl.Series) -> pl.Series:
-    """A nested column as JSON text, in which it is the member `_`."""
-    return column.to_frame("_").to_struct(column.name).struct.json_encode() if column.dtype.is_nested() else column
+    return _with_roles(name, Layout("typed"), head.to_dict(as_series=False), options)
 
 
 def _headers(lines: list[str]) -> Iterator[Layout]:
@@ -147,11 +152,11 @@ def _leaves(value: Any, path: tuple[str, ...] = (), depth: int = 0) -> Iterator[
 
 def _with_roles(name: str, layout: Layout, sample: Sample, options: ReadOptions) -> Layout:
     sources, values = {column: Source(column) for column in sample}, dict(sample)
-    for column, cells in sample.items():
-        for cell in cells if layout.form != "json" else ():
-            for path, leaf in _leaves(_parse_json(cell)) if isinstance(cell, str) and cell[:1] == "{" else ():
-                inner = f"{column}.{path.removeprefix('_.')}"
-                sources[inner], values[inner] = Source(column, path), [*values.get(inner, ())[:SAMPLE_ROWS], leaf]
+    for column, cells in sample.items() if layout.form != "json" else ():
+        for cell in cells:
+            for path, leaf in _leaves(_parse_json(cell) if isinstance(cell, str) and cell[:1] in "{[" else cell):
+                sources[f"{column}.{path}"] = Source(column, path)
+                values.setdefault(f"{column}.{path}", []).append(leaf)
     roles = find_roles(sources, options)
     check_roles(name, roles, sample, options)
     stamps = {role: _texts(values[roles[role]]) for role in ("date", "time") if role in roles}
@@ -159,7 +164,7 @@ def _with_roles(name: str, layout: Layout, sample: Sample, options: ReadOptions)
         roles.pop("date", None)
         if stamps.get("time") and not options.date_format and not _readable(stamps["time"]):
             raise InputError(
-                f"{name} has times such as {stamps['time'][0][:40]!r} in {roles['time']!r}, which can't be read. Give"
+                f"{name} has times that can't be read. One in {roles['time']!r} is {stamps['time'][0][:40]!r}. Give"
                 " their pattern with --date-format, such as '%d/%m/%Y %H:%M', or %s for seconds; or name another"
                 " column with --time-column, or '' for none."
             )
@@ -167,7 +172,7 @@ def _with_roles(name: str, layout: Layout, sample: Sample, options: ReadOptions)
     return layout._replace(
         roles=tuple((role, sources[column]) for role, column in roles.items()),
         day_first=None if any(map(NUMERIC_DATE.match, dates)) and not options.date_format else True,
-        named_events="event" in roles and any(str(event).lower() in VIEW_EVENTS for event in values[roles["event"]]),
+        named_events="event" in roles and names_events(roles, values[roles["event"]]),
     )
 
 

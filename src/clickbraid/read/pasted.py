@@ -134,10 +134,12 @@ def _steps(name: str, directive: str, before: str, literal: str, *, last: bool) 
         shape = "segment"
     elif name in NUMBERS:
         shape = "number"
+    elif directive in ("%H", "$server_protocol"):
+        shape = "word"
     elif name in FREE_TEXT or directive in ("%t", "$time_local") or before.endswith(('"', "[")):
         shape = "text"
     elif name in ("client", "forwarded_for") and not literal.startswith(":"):
         shape = "address"
     else:
         shape = "list" if literal[:1] in ("", " ") and not directive.startswith(("$http_", "%{")) else "text"
-    yield Step(name, "word" if shape == "text" and name in TIME_PARTS[1:] and last else shape, literal)
+    yield Step(name, shape, literal)

@@ -3,6 +3,7 @@
 from functools import partial
 from urllib.parse import unquote
 
+import numpy as np
 import polars as pl
 
 from clickbraid.read.addresses import first_addresses
@@ -35,11 +36,14 @@ WHERE_LOGGED = (
     "purpose",
     "source_kind",
 )
-VERBATIM = ("referrer", "user", "content_type", "fetch_dest", "purpose", "source_kind", "logger")
+HEADERS = ("referrer", "user_agent", "cookie")
+VERBATIM = ("user", "content_type", "fetch_dest", "purpose", "source_kind", "logger")
 NEEDS = {"path": "no method and target", "time": "no readable time", "ip": "no client address"}
 FRACTIONS = {"milliseconds": 1000, "microseconds": 1}
+PORT_DIGITS = 5
 BLANKS = ["-", '""']
 ORIGIN = r"^[a-zA-Z][a-zA-Z0-9+.-]*://([^/?]*)"
+NEXT_LINE = r'\] "[A-Z]'  # A crash leaves half a line, and the next is written on to it.
 ACCESS_LOGGER = "http.log.access"  # Caddy's other loggers also quote requests.
 
 
@@ -48,8 +52,9 @@ def requests_from(fields: Fields, format: Format, zone: str) -> pl.DataFrame:
     logged = fields.spans
     columns = _targets(fields, format) | _clients(fields)
     columns |= {name: fields.column(name, _present) for name in VERBATIM if name in logged}
-    for name in {"user_agent", "cookie"} & {*logged}:
-        columns[name] = fields.column(name, partial(_with_spaces, space=format.space))
+    for name in {*HEADERS} & {*logged}:
+        space = None if name == "referrer" else format.space
+        columns[name], columns[f"glued {name}"] = fields.column(name, partial(_headers, space=space))
     if cookies := [name for name in logged if name.startswith("cookie=")]:
         pairs = [name.removeprefix("cookie=") + "=" + fields.column(name, _present) for name in cookies]
         joined = pl.concat_str(*pairs, columns.get("cookie"), separator="; ", ignore_nulls=True)
@@ -69,6 +74,8 @@ def checked(rows: pl.DataFrame) -> pl.DataFrame:
     """Give rows the columns of requests, in order, and a `fault` where they lack what a request needs."""
     have = set(rows.columns)
     faults = [pl.when(pl.col(name).is_null()).then(pl.lit(reason)) for name, reason in NEEDS.items()]
+    if glued := [name for name in have if name.startswith("glued")]:
+        faults.insert(0, pl.when(pl.any_horizontal(glued)).then(pl.lit("cut off by the next line")))
     if "logger" in have:
         faults.insert(0, pl.when(~pl.col("logger").str.starts_with(ACCESS_LOGGER)).then(pl.lit("not an access entry")))
     typed = [
@@ -82,9 +89,12 @@ def _present(values: pl.Series) -> pl.Series:
     return values.set(values.is_in(BLANKS), None)  # type: ignore[arg-type]
 
 
+def _headers(values: pl.Series, space: str | None) -> pl.DataFrame:
+    return pl.DataFrame({"value": _with_spaces(_present(values), space), "glued": values.str.contains(NEXT_LINE)})
+
+
 def _with_spaces(values: pl.Series, space: str | None) -> pl.Series:
     """Put back the spaces of headers that have none."""
-    values = _present(values)
     if space is None:
         return values
     coded = (values.str.contains(space, literal=True) & ~values.str.contains(" ", literal=True)).arg_true()
@@ -110,15 +120,23 @@ def _clients(fields: Fields) -> dict[str, pl.Series]:
     if "client" in fields.spans:
         found["ip"] = fields.column("client", clients)
     elif "socket" in fields.spans:
-        found["ip"] = fields.column(
-            "socket", lambda sockets: per_distinct(sockets.str.replace(":[0-9]+$", ""), clients)
-        )
+        found["ip"] = fields._replace(spans={"ip": _less_ports(fields)}).column("ip", clients)
     if "forwarded_for" not in fields.spans:
         return found
     header, visitor = fields.column("forwarded_for", _forwarded)
     if "ip" not in found:
         return {"forwarded_for": header, "ip": visitor}
     return {"forwarded_for": header, "ip": visitor.fill_null(found["ip"]), "peer": found["ip"]}
+
+
+def _less_ports(fields: Fields) -> np.ndarray:
+    """Sockets up to their last colon, since an IPv6 address may have no brackets."""
+    start, stop = fields.spans["socket"].T
+    colon = stop
+    for digits in range(PORT_DIGITS, 0, -1):
+        at = np.maximum(stop - digits - 1, start)
+        colon = np.where(fields.text[at] == ord(":"), at, colon)
+    return np.column_stack([start, colon])
 
 
 def _forwarded(headers: pl.Series) -> pl.DataFrame:
@@ -149,7 +167,9 @@ def _split_requests(requests: pl.Series, *, absolute: bool) -> pl.DataFrame:
     words, targets = requests.str.replace(r" [A-Z]+/[0-9.]+ *$", "").str.splitn(" ", 2).struct.unnest()
     methods = _methods(words)
     targets = targets.str.strip_chars(" ").zip_with(methods.is_not_null(), methods)
-    return _split_targets(targets, absolute=absolute).with_columns(method=methods)
+    return _split_targets(targets, absolute=absolute).with_columns(
+        method=methods, glued=requests.str.contains(NEXT_LINE)
+    )
 
 
 def _split_targets(targets: pl.Series, *, absolute: bool) -> pl.DataFrame:

@@ -23,7 +23,10 @@ SHAPES = {
     "list": (LIST, VISIBLE),
     "address": (LIST, (string.ascii_letters + string.digits + ".:-_,%[]").encode()),
     "number": (RUN, b"0123456789.+-"),
+    "name": (RUN, (string.ascii_letters + string.digits + ".-_*").encode()),
+    "port": (RUN, b":0123456789"),
     "spaces": (RUN, b" "),
+    "unquoted": (RUN, VISIBLE.replace(b'"', b"")),
     "segment": (RUN, VISIBLE.replace(b"/", b"")),
     "capture": (RUN, b" " + VISIBLE.translate(None, b"|}")),
     "text": (TEXT, b""),
@@ -83,7 +86,7 @@ class Columns(NamedTuple):
         wanted = sorted(set(self.places.values()))
         slots, spans = np.full(self.width, -1), np.zeros((len(wanted), len(lines), 2), np.int32)
         slots[wanted] = range(len(wanted))
-        counts = split_columns(text, lines, ord(self.separator), slots, cell_lines, spans)
+        counts = split_columns(text, lines, np.uint8(ord(self.separator)), slots, cell_lines, spans)
         return counts, {name: spans[slots[column]] for name, column in self.places.items()}
 
     def scan(self, text: np.ndarray, lines: np.ndarray) -> Scanned:

@@ -7,12 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-import polars as pl
-
 from clickbraid.errors import InputError
-from clickbraid.read.archives import PACKED_BYTES, DamagedArchive, decompressor_for, unpack
-from clickbraid.read.blocks import BLOCK_BYTES, FIELDS_DIRECTIVE, MAX_LINE
-from clickbraid.read.chunks import scan_parquet
+from clickbraid.read.archives import MAGIC_BYTES, DamagedArchive, decompressor_for, unpack
+from clickbraid.read.blocks import BLOCK_BYTES, MAX_LINE, fields_directives
+from clickbraid.read.chunks import open_parquet
 from clickbraid.read.fields import padded
 from clickbraid.read.files import File
 from clickbraid.read.layouts import SAMPLE_ROWS, Layout, text_layout, typed_layout
@@ -21,10 +19,12 @@ from clickbraid.read.options import ReadOptions
 
 HEAD_BYTES = 1 << 16
 PARQUET, PARQUET_RATIO = b"PAR1", 5
+TAR_MAGIC = slice(257, 262)
 OTHER_FILES = {
     b"PK\x03\x04": "is a ZIP archive or a workbook. Unpack it, or save the sheet as CSV.",
-    b"\xff\xfe": "is in UTF-16. Save it as UTF-8.",
-    b"\xfe\xff": "is in UTF-16. Save it as UTF-8.",
+    b"\xff\xfe|\xfe\xff": "is in UTF-16. Save it as UTF-8.",
+    b"[^\r\n]*\r[^\n]+$": "ends its lines with carriage returns alone. Save it with Windows or Unix line ends.",
+    rb"\s*(\[\s*\{|\{\s*\n)": "is JSON, but not one object a line. Convert it, as `jq -c '.[]'` does.",
 }
 
 
@@ -56,9 +56,11 @@ class Head(NamedTuple):
 def survey(file: File, options: ReadOptions) -> Surveyed:
     try:
         head = _head(file, HEAD_BYTES)
-        found = _identify(file, head, options)
-        if found is None and not head.whole:
-            found = _identify(file, _head(file, BLOCK_BYTES), options)
+        found = _as_parquet(file, head, options) or _as_log(file, head, options)
+        if not found and not options.log_format:
+            found = _as_table(file, head if head.whole else _head(file, MAX_LINE), options)
+        if not found and not head.whole:
+            found = _as_log(file, _head(file, BLOCK_BYTES), options)
     except InputError as error:
         return Surveyed(file, "unusable", str(error))
     if found:
@@ -69,13 +71,15 @@ def survey(file: File, options: ReadOptions) -> Surveyed:
         return Surveyed(file, "empty", f"{file.name} is empty.")
     if options.log_format:
         return Surveyed(
-            file, "unusable", f"No line of {file.name} matches the log_format. Check it against the server's config."
+            file,
+            "unusable",
+            f"{file.name} has no line that matches the log_format. Check it against the server's config.",
         )
     unknown = (
         "is neither an access log in a known format nor an event table. "
         "For a log, give the server's LogFormat or log_format string with --log-format."
     )
-    advice = next((advice for magic, advice in OTHER_FILES.items() if head.text.startswith(magic)), unknown)
+    advice = next((advice for magic, advice in OTHER_FILES.items() if re.match(magic, head.text)), unknown)
     return Surveyed(file, "unusable", f"{file.name} {advice}")
 
 
@@ -83,7 +87,7 @@ def _head(file: File, size: int) -> Head:
     """The first bytes of content, past any NULs."""
     text, unpacked = b"", 0
     with file.open(block_size=size) as stream:
-        plain = decompressor_for(stream.read(PACKED_BYTES)) is None
+        plain = decompressor_for(stream.read(MAGIC_BYTES)) is None
         stream.seek(0)
         try:
             for content in unpack(stream, size if plain else MAX_LINE):
@@ -95,24 +99,28 @@ def _head(file: File, size: int) -> Head:
     return Head(text, unpacked, plain, whole=True)
 
 
-def _identify(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
-    if head.text.startswith(PARQUET) and head.plain:
-        try:
-            typed = typed_layout(file.name, scan_parquet(file).head(SAMPLE_ROWS).collect(), options)
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"{file.name} is a damaged Parquet file. Export it again.") from error
-        return Surveyed(file, "log" if typed.holds_requests else "events", layout=typed, size=file.size * PARQUET_RATIO)
-    if head.text[257:262] == b"ustar":
+def _as_parquet(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
+    if not (head.text.startswith(PARQUET) and head.plain):
+        return None
+    with open_parquet(file) as table:
+        layout = typed_layout(file.name, table.head(SAMPLE_ROWS).collect(), options)
+    return Surveyed(file, layout.kind, layout=layout, size=file.size * PARQUET_RATIO)
+
+
+def _as_log(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
+    if head.text[TAR_MAGIC] == b"ustar":
         raise InputError(f"{file.name} is a tar archive. Unpack it, and name the folder.")
-    w3c = FIELDS_DIRECTIVE.search(head.lines) if re.search(rb"(?:^|[\n\xbf])#Fields:", head.lines[:4096]) else None
-    directive = w3c[0].decode(errors="replace") if w3c else None
+    directive = next(iter(fields_directives(head.lines).values()), None)
     times = time_range(padded(head.lines), directive, options)
-    if times or directive:
-        divisible = head.plain and not directive and b'"log":' not in head.text
-        return Surveyed(file, "log", layout=directive, size=head.size, times=times or (0, 0), divisible=divisible)
-    if not options.log_format and (layout := text_layout(file.name, head.lines, options)):
-        return Surveyed(file, "log" if layout.holds_requests else "events", layout=layout, size=head.size)
-    return None
+    if not (times or directive):
+        return None
+    divisible = head.plain and not directive and b'"log":' not in head.text  # Docker's lines may be pieces of one.
+    return Surveyed(file, "log", layout=directive, size=head.size, times=times or (0, 0), divisible=divisible)
+
+
+def _as_table(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
+    layout = text_layout(file.name, head.lines, options)
+    return Surveyed(file, layout.kind, layout=layout, size=head.size) if layout else None
 
 
 def less_copies(files: list[Surveyed]) -> tuple[list[Surveyed], list[str]]:

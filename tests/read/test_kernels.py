@@ -1,0 +1,136 @@
+"""The reading kernels against slow, obvious twins."""
+
+import csv
+import io
+import json
+import re
+from datetime import UTC, datetime, timedelta, timezone
+from urllib.parse import unquote
+
+import numpy as np
+import polars as pl
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clickbraid.kernels.scanning import split_lines
+from clickbraid.read.fields import BACKSLASH, DOUBLED_QUOTE, PERCENT, Fields, padded
+from clickbraid.read.scanners import Columns, Keys, Template
+
+ANY_TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\x1f"), max_size=50)
+
+
+def made_of(*pieces, most=30):
+    return st.lists(st.sampled_from(pieces), max_size=most).map("".join)
+
+
+def fields_of(texts, name="field"):
+    return Fields.of(pl.DataFrame({name: texts}, schema={name: pl.String}))
+
+
+def values(fields, name="field"):
+    return fields.column(name, pl.Series.clone).fill_null("").to_list()
+
+
+@given(made_of("a", "b" * 40, " ", "\n", "\r\n", "\0", "\t"))
+def test_lines(content):
+    spans, numbers = split_lines(padded(content.encode()))
+    stripped = [line.strip(" \r\0\t") for line in content.split("\n")]
+    found = [(number, content[start:stop]) for number, (start, stop) in zip(numbers, spans, strict=True)]
+    assert found == [(number, line) for number, line in enumerate(stripped) if line]
+
+
+@given(st.lists(st.tuples(*[made_of("a", "7", " ", '"', "\\", "b" * 40, most=5)] * 3), min_size=1, max_size=20))
+def test_templates(triples):
+    lines = ['{} "{}" {}.'.format(*triple) for triple in triples]
+    fields = fields_of(lines)
+    template = Template.parse('<word> "<text:text>" <number:number>.', escaped_quotes=True)
+    matched, spans = template.scan(fields.text, fields.spans["field"])
+    twins = [re.fullmatch(r'(\S*) "((?:\\.|[^\\])*?)" (\d*)\.', line) for line in lines]
+    assert matched.tolist() == [twin is not None for twin in twins]
+    found = zip(*(values(Fields(fields.text, spans), name) for name in spans), strict=True)
+    assert list(found) == [twin.groups() for twin in twins if twin]
+
+
+@given(st.lists(st.lists(made_of("a", ",", '"', "x\ny", "b c" * 20, most=4), min_size=3, max_size=3), min_size=1))
+def test_columns(rows):
+    stream = io.StringIO()
+    csv.writer(stream, lineterminator="\n").writerows(rows)
+    text = padded(stream.getvalue().encode())
+    counts, spans = Columns({"first": 0, "last": 2}, 3, ",").split(text, split_lines(text)[0], cell_lines=99)
+    fields = Fields(text, {name: field[counts > 0] for name, field in spans.items()}, DOUBLED_QUOTE)
+    assert counts[counts != 0].tolist() == [3] * len(rows)
+    assert (values(fields, "first"), values(fields, "last")) == ([row[0] for row in rows], [row[2] for row in rows])
+
+
+def first_at(value, path):
+    if isinstance(value, list):
+        return next(filter(None, (first_at(item, path) for item in value)), "")
+    if isinstance(value, dict):
+        return first_at(value.get(path[0]), path[1:]) if path else ""
+    return "" if path or value is None else str(value)
+
+
+def objects(members):
+    return st.dictionaries(st.sampled_from("abc"), members)
+
+
+JSON = st.recursive(st.none() | st.integers() | ANY_TEXT, lambda inner: st.lists(inner) | objects(inner), max_leaves=8)
+
+
+@given(st.lists(objects(JSON), min_size=1, max_size=5), st.booleans())
+def test_json(entries, ascii_only):
+    lines = [json.dumps(entry, ensure_ascii=ascii_only) for entry in entries]
+    fields, paths = fields_of([*lines, *(line[:-1] for line in lines)]), ["a", "b.a", "b.b.c"]
+    matched, spans = Keys({path: [path] for path in paths}, kept=paths).scan(fields.text, fields.spans["field"])
+    assert matched.tolist() == [True] * len(lines) + [False] * len(lines)
+    for path in paths:
+        assert values(Fields(fields.text, spans, BACKSLASH), path) == [first_at(e, path.split(".")) for e in entries]
+
+
+@given(st.lists(made_of("a", "bbbbbbb", "ä", "\0", most=4), min_size=1, max_size=200))
+def test_equal_texts_are_cleaned_once(texts):
+    seen = []
+    found = fields_of(texts).column("field", lambda distinct: seen.extend(distinct.fill_null("")) or distinct)
+    assert (found.fill_null("").to_list(), seen) == (texts, list(dict.fromkeys(texts)))
+
+
+@given(made_of("%", "%C3", "%a4", "%2", "5", "z", "ä"), made_of("\\", "\\xC3", "\\xa4", "\\x2", "t", '"', "z"))
+def test_escapes(percents, backslashes):
+    def undo(escape):
+        return bytes([int(escape[1], 16)]) if escape[1] else escape[2].replace(b"t", b"\t")
+
+    twin = re.sub(rb'\\(?:x([0-9a-fA-F]{2})|(["\\t]))', undo, backslashes.encode()).decode(errors="replace")
+    assert values(fields_of([backslashes, "5"])._replace(escape=BACKSLASH)) == [twin, "5"]
+    assert values(fields_of([percents, "5"])._replace(escape=PERCENT)) == [unquote(percents), "5"]
+
+
+@given(st.lists(made_of("0", "42", "-", "+", "x", most=5), min_size=1))
+def test_counts(texts):
+    twins = [re.match(r"\+?(\d+)", text) for text in texts]
+    assert fields_of(texts).counts("field").to_list() == [twin and int(twin[1]) for twin in twins]
+
+
+@given(
+    st.datetimes(datetime(1970, 1, 3), datetime(2199, 12, 1)),
+    st.integers(-12 * 60, 14 * 60),
+    st.sampled_from(["%d/%b/%Y:%H:%M:%S.%f %z", "%Y-%m-%dT%H:%M:%S,%f%z", "%a, %d %B %Y %I:%M:%S.%f %p GMT%z"]),
+)
+def test_stamps(moment, minutes, pattern):
+    moment = moment.replace(tzinfo=timezone(timedelta(minutes=minutes)))
+    times = fields_of([moment.strftime(pattern), moment.isoformat()], "time").times("Asia/Tokyo")
+    assert times.to_list() == [moment.astimezone(UTC)] * 2
+
+
+def test_what_is_no_stamp():
+    texts = [
+        "",
+        "12",
+        "09:00",
+        "2026-02-29",
+        "2100-02-29",
+        "2026-03-10 24:00",
+        "2026-03-10 09:00 CET",
+        "9" * 30,
+        "1.7e15",
+    ]
+    assert not np.any(fields_of(texts, "time").stamps()[1])

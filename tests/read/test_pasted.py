@@ -1,0 +1,73 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from clickbraid import InputError, OptionError
+from tests.read.lines import combined, read, write
+
+NINE = datetime(2026, 3, 10, 9, tzinfo=UTC)
+LATER = NINE + timedelta(milliseconds=250)
+STAMP = "10/Mar/2026:09:00:00 +0000"
+GET = '"GET /a?b HTTP/1.1"'
+
+
+@pytest.mark.parametrize(
+    ("log_format", "line", "expected"),
+    [
+        ('LogFormat "%h %t \\"%r\\" %>s" mine', f"::1 [{STAMP}] {GET} 200", {"status": 200}),
+        ('%h %t \\"%r\\" %400,501{User-agent}i', f"::1 [{STAMP}] {GET} curl 8", {"user_agent": "curl 8"}),
+        (
+            "log_format mine escape=none '$remote_addr [$time_local] '\n  '\"$request\" \"$http_user_agent\"';",
+            f'::1 [{STAMP}] {GET} "a" b "c\\t"',
+            {"user_agent": 'a" b "c\\t'},
+        ),
+        ('%a:%{remote}p %{sec}t.%{usec_frac}t "%r"', f"2001:db8::1:443 1773133200.250000 {GET}", {"time": LATER}),
+        ('%a %{end:%FT%T}t %{begin:msec}t "%r"', f"::1 2026-03-10T11:00:00 1773133200250 {GET}", {"time": LATER}),
+        ('%a [%{end:%d/%b/%Y %T}t.%{end:msec_frac}t] "%r"', f"::1 [10/Mar/2026 09:00:00.250] {GET}", {"time": LATER}),
+        ('%{%m/%d/%y}t %a %{%I:%M:%S %p}t "%r"', f"03/10/26 ::1 09:00:00 AM {GET}", {}),
+        ('%a %{%b %e %Y %T %z}t "%r"', f"::1 Mar  3 2026 10:00:00 +0100 {GET}", {"time": NINE - timedelta(days=7)}),
+        ('%a %{%d/%b/%Y:%T %Z}t "%r"', f"::1 10/Mar/2026:09:00:00 GMT {GET}", {}),
+        ("%v\\t%a\\t%t\\t%m\\t%U\\t%q\\t100%%", f"A.example\t::1\t[{STAMP}]\tGET\t/a\t?b\t100%", {"host": "a.example"}),
+        ('%a %t "%m %U%q %H"', f'::1 [{STAMP}] "GET /a b?c HTTP/1.1"', {"path": "/a b", "query": "c"}),
+        ('%a %t "%r" %{sid}C %{Cookie}i', f"::1 [{STAMP}] {GET} 7 x=1; y=2", {"cookie": "sid=7; x=1; y=2"}),
+        (
+            "$time_iso8601|$remote_addr|$request_method|$scheme://$host$request_uri|$sent_http_content_type",
+            "2026-03-10T10:00:00+01:00|::1|GET|https://a.example/a?b|text/html; charset=utf-8",
+            {"host": "a.example", "content_type": "text/html; charset=utf-8"},
+        ),
+        ("${msec}s $remote_addr $request_method $uri$is_args$args", "1773133200.000s ::1 GET /a?b", {}),
+        (
+            '$remote_addr $time_local "$request" $upstream_addr $upstream_status $status $http_sec_purpose',
+            f"::1 {STAMP} {GET} 10.0.0.1:80, 10.0.0.2:80 502, 200 200 prefetch;prerender",
+            {"status": 200, "purpose": "prefetch;prerender"},
+        ),
+        (
+            '$remote_addr $http_x_forwarded_for [$time_local] "$request"',
+            f"Mar 10 09:00:00 web1 nginx: 10.0.0.1 unknown, [2001:DB8::1]:80 [{STAMP}] {GET} more",
+            {"ip": "2001:db8::1", "peer": "10.0.0.1", "forwarded_for": "unknown, [2001:DB8::1]:80"},
+        ),
+    ],
+)
+def test_pasted_format(tmp_path, log_format, line, expected):
+    expected = {"time": NINE, "method": "GET", "path": "/a", "query": "b"} | expected
+    rows, _ = read(write(tmp_path / "log", line), log_format=log_format)
+    assert rows.select(*expected).to_dicts() == [expected]
+
+
+@pytest.mark.parametrize(
+    ("log_format", "lack"), [("combined", "a time"), ('%t "%r"', "an address"), ("%h %t", "a method")]
+)
+def test_a_format_that_lacks_a_field_is_refused(tmp_path, log_format, lack):
+    with pytest.raises(OptionError, match=lack):
+        read(write(tmp_path / "log", combined()), log_format=log_format)
+
+
+def test_a_format_that_matches_nothing_is_refused(tmp_path):
+    with pytest.raises(InputError, match="matches the log_format"):
+        read(write(tmp_path / "log", combined()), log_format="%t|%h|%r")
+
+
+@pytest.mark.parametrize("option", [{"escape": "xml"}, {"timezone": "Mars/Olympus"}, {"date_format": "dmy"}])
+def test_wrong_options_are_refused(tmp_path, option):
+    with pytest.raises(OptionError):
+        read(write(tmp_path / "log", combined()), **option)

@@ -1,0 +1,131 @@
+"""Reading what real programs wrote or serve, on 127.0.0.1."""
+
+import gzip
+import shutil
+import socket
+import subprocess
+import time
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+import fsspec
+import pytest
+
+import clickbraid as cb
+from clickbraid.read import inputs, open_input, read_piece
+from tests.read.lines import log_text, read, write
+from tests.read.test_events import EVENTS, same
+
+NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
+TEMPLATE = '{"t":"$msec","a":"$remote_addr","r":"$request","s":$status,"from":"$http_referer","ua":"$http_user_agent"}'
+BARE = '$remote_addr [$time_iso8601] $request_method $request_uri $status "$http_referer" "$http_user_agent"'
+LOGS = {
+    "combined": {},
+    "gzip": {},
+    "default": {"log_format": TEMPLATE, "escape": "default"},
+    "json": {"log_format": TEMPLATE, "escape": "json"},
+    "none": {"log_format": BARE, "escape": "none"},
+}
+SENT = [
+    ("GET", "/", None, 200, None, "Mozilla/5.0"),
+    ("POST", "/kräuter", 'q="a"%20b', 200, "https://a.example/?x=\\", 'Slate 10" (C:\\tools\\x41)\tbeta'),
+    ("GET", "/gone", None, 404, None, None),
+]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def send(port, request):
+    for _ in range(200):
+        try:
+            with socket.create_connection(("127.0.0.1", port)) as connection:
+                connection.sendall(request)
+                while connection.recv(4096):
+                    pass
+                return
+        except ConnectionRefusedError:
+            time.sleep(0.02)
+    pytest.fail("nginx did not start")
+
+
+@pytest.fixture(scope="module")
+def nginx_logs(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("nginx"), free_port()
+    settings = [f"{kind}_temp_path temp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")]
+    settings += ["access_log combined.log;", "access_log gzip.log combined gzip;"]
+    for name, options in LOGS.items():
+        if options:
+            settings.append(f"log_format {name} escape={name} '{options['log_format']}'; access_log {name}.log {name};")
+    server = f"server {{ listen 127.0.0.1:{port}; location / {{ return 200; }} location /gone {{ return 404; }} }}"
+    main = "daemon off; master_process off; pid pid; error_log stderr; events {}"
+    config = write(folder / "nginx.conf", f"{main} http {{ {' '.join(settings)} {server} }}")
+    with subprocess.Popen([NGINX, "-p", folder, "-c", config, "-e", "stderr"]) as process:
+        try:
+            for method, path, query, _, referrer, agent in SENT:
+                headers = "".join(f"{k}: {v}\r\n" for k, v in {"Referer": referrer, "User-Agent": agent}.items() if v)
+                send(port, f"{method} {path}{'?' + query if query else ''} HTTP/1.0\r\n{headers}\r\n".encode())
+            send(port, b"\x16\x03\x01\r\n")
+        finally:
+            process.terminate()
+    return folder
+
+
+@pytest.mark.skipif(not NGINX, reason="nginx is not installed")
+@pytest.mark.parametrize("name", LOGS)
+def test_what_nginx_wrote(nginx_logs, name):
+    log = cb.read_log(nginx_logs / f"{name}.log", **LOGS[name])
+    assert log.requests.select("method", "path", "query", "status", "referrer", "user_agent").rows() == SENT
+    assert set(log.requests["ip"]) == {"127.0.0.1"}
+    assert abs(log.requests["time"][0].timestamp() - time.time()) < 600
+    assert len(log.rejected) == 1
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    from moto.server import ThreadedMotoServer
+
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    settings = {
+        "endpoint_url": endpoint,
+        "key": "none",
+        "secret": "none",
+        "client_kwargs": {"region_name": "eu-west-1"},
+    }
+    monkeypatch.setitem(fsspec.config.conf, "s3", settings)
+    system = fsspec.filesystem("s3")
+    system.mkdir("site")
+    yield system
+    server.stop()
+
+
+def test_s3(bucket, monkeypatch):
+    monkeypatch.setattr(inputs, "PIECE_BYTES", 1000)
+    bucket.pipe({"site/logs/2026/a.log.gz": gzip.compress(log_text(5)), "site/logs/2026/b.log": log_text(20, 5)})
+    with bucket.open("site/events.parquet", "wb") as stream:
+        EVENTS.write_parquet(stream)
+    assert cb.read_log("s3://site/logs").requests["path"].to_list() == [f"/page/{n}" for n in range(25)]
+    source = open_input("s3://site/logs/*/*.log")
+    assert (source.files, len(source.pieces)) == (["s3://site/logs/2026/b.log"], 3)
+    assert sum(len(chunk.rows) for piece in source.pieces for chunk in read_piece(piece)) == 20
+    assert same(read("s3://site/events.parquet")[0])
+    with pytest.raises(cb.InputError, match="s3://site/gone matches no file"):
+        cb.read_log("s3://site/gone")
+
+
+def test_http_from_a_server_that_sends_only_whole_files(tmp_path):
+    write(tmp_path / "access.log", log_text(2000) + b"noise")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        url = f"http://127.0.0.1:{server.server_port}/access.log"
+        try:
+            log = cb.read_log(url + "?signature=secret")
+        finally:
+            server.shutdown()
+    assert (len(log.requests), log.rejected["file"].to_list()) == (2000, [url])
