@@ -14,7 +14,7 @@ _HOMES = {
     "sessionize": "pipeline",
     "Separator": "strands",
     "complete_paths": "paths",
-    "read_links": "paths",
+    "read_links": "pages",
     "align": "alignment",
     "similarity": "alignment",
     "Clusterer": "clusters",

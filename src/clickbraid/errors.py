@@ -1,7 +1,9 @@
 """What clickbraid raises and warns of. Each message names the cause and the remedy."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 Choice = TypeVar("Choice")
@@ -23,9 +25,26 @@ class ClickbraidWarning(UserWarning):
     """The result stands, but there is something about it that its reader should know."""
 
 
+def _warn_in_python(message: str) -> None:
+    warnings.warn(message, ClickbraidWarning, stacklevel=4)
+
+
+_listener: ContextVar[Callable[[str], None]] = ContextVar("listener", default=_warn_in_python)
+
+
 def warn(message: str) -> None:
     """Warn the caller. `analyze` also copies the message into its summary and report."""
-    warnings.warn(message, ClickbraidWarning, stacklevel=3)
+    _listener.get()(message)
+
+
+@contextmanager
+def warnings_to(listener: Callable[[str], None]) -> Iterator[None]:
+    """Hand this thread's warnings to a listener. Unlike `warnings.catch_warnings`, it leaves other threads alone."""
+    before = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(before)
 
 
 def choose(option: str, name: str, choices: Mapping[str, Choice]) -> Choice:

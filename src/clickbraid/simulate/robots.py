@@ -42,11 +42,11 @@ def draw_robots(rng: np.random.Generator, lines: int, start: datetime, span: tim
     robots = pl.DataFrame(ROBOTS, orient="row").drop("paths")[which]
     counts = np.array([len(robot.paths) for robot in ROBOTS])
     paths = pl.Series([path for robot in ROBOTS for path in robot.paths])
-    second = rng.integers(0, span.total_seconds(), runs)[run] + step * robots["seconds_apart"].to_numpy()
+    second = rng.integers(0, int(span.total_seconds()), runs)[run] + step * robots["seconds_apart"].to_numpy()
     return robots.select(
         "agent",
         "status",
         machine=rng.integers(0, 2**31, runs)[run],
-        time=pl.lit(start, TIME) + pl.duration(seconds=pl.Series(second)),
+        time=pl.lit(start, TIME) + pl.duration(seconds=pl.lit(second)),
         target=paths[(counts.cumsum() - counts)[which] + rng.integers(0, counts[which])],
     )

@@ -102,7 +102,7 @@ KINDS = {
 
 
 class Shop(NamedTuple):
-    """Page `p` links to `targets[first[p, role] : first[p, role] + count[p, role]]` among the pages of a role.
+    """Page `p` links to `targets[first[p, role] : first[p, role] + choices[p, role]]` among the pages of a role.
 
     The row after the last page stands for the outside world, which links to every page.
     """
@@ -111,7 +111,7 @@ class Shop(NamedTuple):
     roles: np.ndarray
     seconds: np.ndarray
     first: np.ndarray
-    count: np.ndarray
+    choices: np.ndarray
     targets: np.ndarray
 
 

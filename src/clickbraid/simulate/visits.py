@@ -47,7 +47,7 @@ def draw_visits(
     """Some of a period's `of_total` sessions: those that begin within `span` of `start`."""
     first = _strands(rng, sessions, shares).with_columns(strand=0)
     clicks = pl.concat([first, _second_tabs(rng, first, sessions, shares)])
-    begins = np.sort(rng.integers(0, span.total_seconds(), sessions))
+    begins = np.sort(rng.integers(0, int(span.total_seconds()), sessions))
     visitors = rng.integers(0, VISITORS_PER_SESSION * of_total + 1, sessions)
     session = clicks["session"].to_numpy()
     return clicks.select(
@@ -115,7 +115,7 @@ def _walk(rng: np.random.Generator, kinds: np.ndarray) -> list[np.ndarray]:
         back = role == BACK
         depth[walkers] += np.where(back, -1, 1)
         onward, links = walkers[~back], (here[~back], role[~back])
-        choice = (rng.random(len(onward)) ** 2 * shop.count[links]).astype(int)  # Links near the top get more clicks.
+        choice = (rng.random(len(onward)) ** 2 * shop.choices[links]).astype(int)  # Links near the top get more clicks.
         history[onward, depth[onward]] = shop.targets[shop.first[links] + choice]
         clicks.append((walkers, history[walkers, depth[walkers]], history[walkers, depth[walkers] - 1], back))
     return [np.concatenate(column) for column in zip(*clicks, strict=True)]

@@ -1,0 +1,5 @@
+"""The `clickbraid` command. Its modules import the rest of the product only when a command runs."""
+
+from clickbraid.cli.commands import app as main
+
+__all__ = ["main"]

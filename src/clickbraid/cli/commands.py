@@ -1,0 +1,147 @@
+"""The commands that turn an input into a result or a table."""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import typer
+
+from clickbraid.cli.evaluate import evaluate
+from clickbraid.cli.options import CLUSTERS, READING, RESOURCES, STRANDS, VISITS, AsJson, Inputs, Quiet, takes
+from clickbraid.cli.terminal import Terminal, running
+from clickbraid.errors import warn
+
+DEMO_LINES, DEMO_GOAL = 120_000, "/checkout/thanks"
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(evaluate, name="evaluate")
+
+Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the result.")]
+TableFile = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A .parquet, .csv or .jsonl file.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("clickbraid"))
+        raise typer.Exit
+
+
+@app.callback()
+def about(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """From web server logs and event tables to the kinds of visit a site gets."""
+
+
+@app.command()
+@takes(CLUSTERS, VISITS, STRANDS, READING, RESOURCES)
+def analyze(
+    inputs: Inputs,
+    output: Folder,
+    baseline: Annotated[Path | None, typer.Option(metavar="DIR", help="An earlier result to compare with.")] = None,
+    quiet: Quiet = False,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Find the kinds of visit, and write a report, a summary, tables and the model."""
+    with running(quiet, options.pop("threads")) as terminal:
+        from clickbraid.results.folder import holds_result
+
+        if baseline and baseline.resolve() == output.resolve() and not holds_result(baseline):
+            warn(f"There is no result in {baseline} yet, so this run has nothing to compare with.")
+            baseline = None
+        _analyze(terminal, inputs, output, as_json, baseline=baseline, **options)
+
+
+@app.command()
+def demo(output: Folder = Path("clickbraid-demo"), quiet: Quiet = False, as_json: AsJson = False) -> None:
+    """Analyze a simulated shop's log."""
+    with running(quiet) as terminal, TemporaryDirectory() as folder:
+        from clickbraid.simulate import simulate_log
+
+        log = Path(folder, "garden-shop.log")
+        simulate_log(log, DEMO_LINES)
+        _analyze(terminal, [str(log)], output, as_json, goals=[DEMO_GOAL])
+
+
+def _analyze(terminal: Terminal, inputs: list[str], output: Path, as_json: bool, **options: Any) -> None:
+    from clickbraid import results
+    from clickbraid.report.terminal import print_summary
+    from clickbraid.results.folder import check_folder
+    from clickbraid.results.stored import summary_json
+
+    check_folder(output, inputs)
+    result = results.analyze(inputs, progress=terminal.progress, **options)
+    report = result.save(output)
+    terminal.end_progress()
+    if as_json:
+        sys.stdout.buffer.write(summary_json(result.summary))
+    else:
+        print_summary(result.summary, terminal.out)
+        terminal.say(f"The report is in {report}")
+
+
+@app.command()
+@takes(VISITS, STRANDS, READING, RESOURCES)
+def sessions(inputs: Inputs, output: TableFile, quiet: Quiet = False, **options: Any) -> None:
+    """Write people's page views with their visitor, session and strand. --paths auto adds Back clicks."""
+    with running(quiet, options.pop("threads")) as terminal:
+        from clickbraid.cli.jobs import open_job
+        from clickbraid.pipeline.frames import find_views
+
+        with open_job(terminal, inputs, options, [output], paths="none") as job:
+            job.write(find_views(job.source, job.settings, job.workspace), output, "views")
+
+
+@app.command()
+@takes(READING)
+def parse(
+    inputs: Inputs,
+    output: TableFile,
+    rejected: Annotated[Path | None, typer.Option(metavar="FILE", help="List the unreadable lines here.")] = None,
+    threads: Annotated[int | None, typer.Option(metavar="N", help="All cores unless given.")] = None,
+    quiet: Quiet = False,
+    **options: Any,
+) -> None:
+    """Write every request as it was logged, addresses included."""
+    with running(quiet, threads) as terminal:
+        from clickbraid.cli.jobs import count_rows, open_job
+        from clickbraid.pipeline.listing import list_requests
+
+        with open_job(terminal, inputs, options, [output, rejected] if rejected else [output]) as job:
+            requests, unreadable = list_requests(job.source, job.workspace)
+            job.write(requests, output, "requests" if job.source.kind == "log" else "events")
+            if rejected:
+                job.write(unreadable, rejected, "unreadable lines")
+            elif count := count_rows(unreadable):
+                warn(f"{count:,} of the lines could not be read. --rejected FILE lists them.")
+
+
+@app.command()
+@takes(VISITS, READING, RESOURCES)
+def dropped(inputs: Inputs, output: TableFile, quiet: Quiet = False, **options: Any) -> None:
+    """Write every line that is not a page view, with its reason, addresses included."""
+    with running(quiet, options.pop("threads")) as terminal:
+        from clickbraid.cli.jobs import open_job
+        from clickbraid.pipeline.listing import list_dropped
+
+        with open_job(terminal, inputs, options, [output], separator="none", paths="none") as job:
+            job.write(list_dropped(job.source, job.settings, job.workspace), output, "lines")
+
+
+@app.command()
+def simulate(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The log; .gz compresses it.")],
+    lines: Annotated[int, typer.Option(min=1, metavar="N", help="How many lines.")],
+    seed: Annotated[int, typer.Option(min=0, metavar="S", help="Another seed gives other visits.")] = 0,
+    quiet: Quiet = False,
+) -> None:
+    """Write a simulated shop's Combined log, and the truth about it."""
+    with running(quiet) as terminal:
+        from clickbraid.simulate import simulate_log
+
+        truth = simulate_log(output, lines, seed)
+        terminal.say(f"Wrote {lines:,} lines to {output}, and the truth to {truth}")

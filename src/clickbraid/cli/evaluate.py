@@ -1,0 +1,91 @@
+"""The commands that compare methods on a user's own data."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from clickbraid.cli.options import READING, VISITS, AsJson, Inputs, takes
+from clickbraid.cli.terminal import Terminal, running
+
+if TYPE_CHECKING:
+    import polars as pl
+
+evaluate = typer.Typer(no_args_is_help=True, help="Compare methods on your own data.")
+
+Methods = Annotated[list[str] | None, typer.Option("--method", metavar="NAME", help="One to compare. Repeatable.")]
+
+
+@evaluate.command()
+@takes(VISITS, READING)
+def separation(
+    inputs: Annotated[list[str] | None, typer.Argument(metavar="INPUT...", help="Logs or event tables.")] = None,
+    synthetic: Annotated[bool, typer.Option("--synthetic", help="Use the paper's 30-page site as input.")] = False,
+    methods: Methods = None,
+    mixing: Annotated[str | None, typer.Option(metavar="NAME", help="uniform, bursty or clock.")] = None,
+    strands: Annotated[int, typer.Option(min=2, metavar="N", help="Sessions in each mixture.")] = 2,
+    mixtures: Annotated[int, typer.Option(min=1, metavar="N", help="How many mixtures.")] = 1000,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Interleave real sessions, and score how well each method takes them apart."""
+    if bool(inputs) == synthetic:
+        raise typer.BadParameter("give either an INPUT or --synthetic")
+    with running() as terminal:
+        from clickbraid.evaluate.separation import evaluate_separation
+        from clickbraid.evaluate.synthetic import synthetic_site
+
+        seed = options["seed"] or 0
+        views, links = _views(terminal, inputs, options) if inputs else synthetic_site(seed)
+        chosen: dict[str, Any] = {"methods": methods} if methods else {}
+        scored = evaluate_separation(
+            views, links=links, mixing=mixing, strands=strands, mixtures=mixtures, random_state=seed, **chosen
+        )
+        if as_json:
+            print(json.dumps({"scores": scored.scores.to_dicts(), "histograms": scored.histograms.to_dicts()}))
+        else:
+            terminal.out.print(scored)
+
+
+@evaluate.command()
+@takes(VISITS, READING)
+def clustering(
+    inputs: Inputs,
+    methods: Methods = None,
+    clusters: Annotated[int | None, typer.Option(min=1, metavar="N", help="As many as labels unless given.")] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Compare clustering methods on quality, stability and time, and against a column of labels."""
+    with running() as terminal:
+        from clickbraid.evaluate.clustering import evaluate_clustering
+
+        seed = options["seed"] or 0
+        views, _ = _views(terminal, inputs, options)
+        scores = evaluate_clustering(views, methods=methods, n_clusters=clusters, random_state=seed)
+        if as_json:
+            print(json.dumps(scores.to_dicts()))
+        else:
+            terminal.out.print(_table(scores))
+
+
+def _views(terminal: Terminal, inputs: list[str], options: dict[str, Any]) -> tuple["pl.DataFrame", Any]:
+    """The input's views, and the site map if one was given."""
+    from clickbraid.cli.jobs import open_job
+    from clickbraid.pages import read_links
+    from clickbraid.pipeline.frames import find_views
+
+    with open_job(terminal, inputs, options, separator="none", paths="none") as job:
+        views = find_views(job.source, job.settings, job.workspace).drop("strand", "strand_confidence").collect()
+    terminal.end_progress()
+    return views, read_links(job.settings.model.links) if job.settings.model.links else None
+
+
+def _table(scores: "pl.DataFrame") -> Any:
+    from rich.table import Column, Table
+
+    headings = [Column(name.replace("_", "\n"), justify="right") for name in scores.columns[1:]]
+    table = Table(scores.columns[0], *headings, box=None, pad_edge=False, collapse_padding=True)
+    for row in scores.iter_rows():
+        table.add_row(*(f"{value:.2f}" if isinstance(value, float) else str(value or "") for value in row))
+    return table

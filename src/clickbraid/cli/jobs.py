@@ -1,0 +1,45 @@
+"""What the commands that work on one table have in common."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from clickbraid.cli.terminal import Terminal
+from clickbraid.pipeline.settings import Settings, chosen_options, settings_of
+from clickbraid.pipeline.workspace import Workspace
+from clickbraid.read import Input, open_input
+from clickbraid.results.files import check_table_file, spare_inputs, write_table
+
+
+class Job(NamedTuple):
+    source: Input
+    settings: Settings
+    workspace: Workspace
+    terminal: Terminal
+
+    def write(self, table: pl.LazyFrame, file: Path, rows: str) -> None:
+        write_table(table, file)
+        self.terminal.end_progress()
+        self.terminal.say(f"Wrote {count_rows(table):,} {rows} to {file}")
+
+
+@contextmanager
+def open_job(
+    terminal: Terminal, inputs: list[str], options: dict[str, Any], outputs: Sequence[Path] = (), **defaults: str
+) -> Iterator[Job]:
+    """Check the call before any work is done. `defaults` hold where neither the user nor a preset says otherwise."""
+    resources = {name: options.pop(name, None) for name in ("memory", "scheduler", "spill_dir")}
+    settings = settings_of(defaults | chosen_options(options.pop("config"), options))
+    for output in outputs:
+        check_table_file(output)
+    source = open_input(inputs, settings.read)
+    spare_inputs(outputs, [*inputs, *source.files])
+    with Workspace(**resources, progress=terminal.progress) as workspace:
+        yield Job(source, settings, workspace, terminal)
+
+
+def count_rows(table: pl.LazyFrame) -> int:
+    return int(table.select(pl.len()).collect().item())

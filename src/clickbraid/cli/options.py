@@ -1,0 +1,113 @@
+"""The options that several commands share, as tables. Each is named as in a config file."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+Inputs = Annotated[
+    list[str],
+    typer.Argument(metavar="INPUT...", help="Logs or event tables: files, folders, globs, URLs, or - for stdin."),
+]
+
+
+class Option(NamedTuple):
+    name: str
+    kind: Any
+    value: str
+    help: str
+    flag: str | None = None
+
+
+class Panel(NamedTuple):
+    title: str
+    options: list[Option]
+
+
+READING = Panel(
+    "Reading",
+    [
+        Option("config", Path, "FILE", "A TOML file of options."),
+        Option("log_format", str, "FORMAT", "An Apache LogFormat or nginx log_format string."),
+        Option("escape", str, "NAME", "nginx's escaping: default, json or none."),
+        Option("timezone", str, "ZONE", "The zone of times that name none, such as Europe/Berlin."),
+        Option("captured_request_headers", list[str], "NAME", "HAProxy's captures, in order.", "--captured-header"),
+        Option("date_format", str, "FORMAT", "A table's dates: day-first, month-first or a strftime pattern."),
+        Option("session_lines", bool, "", "The table has one session a line."),
+        *(
+            Option(f"{role}_column", str, "NAME", f"The table's column for the {role}.")
+            for role in ("page", "time", "user", "session", "tab", "referrer", "label")
+        ),
+    ],
+)
+VISITS = Panel(
+    "People, pages and sessions",
+    [
+        Option("preset", str, "NAME", "li2009 runs Li's paper from end to end."),
+        Option("timeout", str, "TIME", "The pause that ends a session: 30m unless given, or auto."),
+        Option("since", str, "DATE", "Leave out what is earlier than this ISO date or time."),
+        Option("until", str, "DATE", "Leave out what is later."),
+        Option("hosts", list[str], "HOST", "The site's own host; requests to others are left out.", "--host"),
+        Option("exclude_ip", list[str], "RANGE", "Leave out an address or CIDR range, such as the staff's."),
+        Option("trusted_proxies", list[str], "RANGE", "A proxy to skip in X-Forwarded-For.", "--trusted-proxy"),
+        Option("cookie", str, "NAME", "The logged cookie that identifies a visitor."),
+        Option("drop_paths", list[str], "GLOB", "Paths that are never views.", "--drop-path"),
+        Option("keep_paths", list[str], "GLOB", "Paths that are pages, whatever they look like.", "--keep-path"),
+        Option("drop_agents", list[str], "TEXT", "Part of a user agent that is never a person.", "--drop-agent"),
+        Option("keep_agents", list[str], "TEXT", "Part of a user agent that is always a person.", "--keep-agent"),
+        Option("disable", list[str], "REASON", "Switch off the rule that drops lines for this reason."),
+        Option("groups", list[str], "PATTERN", "A group of pages, such as /product/{id}.", "--group"),
+        Option("links", str, "PATH", "The site map: an edge list, a folder of HTML or a sitemap.xml."),
+        Option("seed", int, "N", "Decides what is sampled."),
+    ],
+)
+STRANDS = Panel(
+    "Strands and paths",
+    [
+        Option("separator", str, "NAME", "auto, referrers, greedy or none."),
+        Option("paths", str, "NAME", "How to restore Back clicks: auto, li2009 or none."),
+    ],
+)
+CLUSTERS = Panel(
+    "Kinds of visit",
+    [
+        Option("clusters", int, "N", "How many. Chosen from the data unless given."),
+        Option("method", str, "NAME", "auto, wscbis, rock, kmeans, kmedoids or markov."),
+        Option("goals", list[str], "GLOB", "A page or group that visits should reach. Repeatable.", "--goal"),
+    ],
+)
+RESOURCES = Panel(
+    "Resources",
+    [
+        Option("threads", int, "N", "All cores unless given."),
+        Option("memory", str, "SIZE", "About how much to use: 1.5GB unless given. The rest is spilled."),
+        Option("spill_dir", str, "DIR", "Where to spill. With --scheduler, a folder or URL that all workers share."),
+        Option("scheduler", str, "ADDRESS", "Run on this Dask cluster."),
+    ],
+)
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+Command = Callable[..., None]
+
+
+def takes(*panels: Panel) -> Callable[[Command], Command]:
+    """Give a command the panels' options, which reach it as `**options`, None where not given."""
+
+    def extend(command: Command) -> Command:
+        signature = inspect.signature(command)
+        own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
+        shared = [_parameter(option, panel.title) for panel in panels for option in panel.options]
+        command.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
+        return command
+
+    return extend
+
+
+def _parameter(option: Option, panel: str) -> inspect.Parameter:
+    flag = option.flag or f"--{option.name.replace('_', '-')}"
+    described = typer.Option(flag, metavar=option.value, help=option.help, rich_help_panel=panel)
+    annotation = Annotated[option.kind | None, described]  # type: ignore[name-defined]
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

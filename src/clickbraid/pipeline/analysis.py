@@ -1,0 +1,92 @@
+"""The whole pipeline, from an input to its model, tables and summary."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import polars as pl
+from msgspec.structs import replace
+
+from clickbraid.change import add_new_kinds, compare
+from clickbraid.errors import warn, warnings_to
+from clickbraid.pipeline.applying import apply_model
+from clickbraid.pipeline.fitting import Sample
+from clickbraid.pipeline.intake import take_in
+from clickbraid.pipeline.ledger import Ledger, check_for_people, largest_first
+from clickbraid.pipeline.numbering import own_ids
+from clickbraid.pipeline.settings import Settings, heritable, inherit, settings_of
+from clickbraid.pipeline.site_model import Kinds, SiteModel
+from clickbraid.pipeline.workspace import Workspace
+from clickbraid.read import Input
+from clickbraid.summary import RunFacts, Summary, summarise
+
+
+class Analysis(NamedTuple):
+    """What a run produces. The tables may be scans of files."""
+
+    summary: Summary
+    model: SiteModel
+    views: pl.LazyFrame
+    sessions: pl.LazyFrame
+
+
+def run_analysis(
+    source: Input, options: Mapping[str, Any], workspace: Workspace, baseline: Analysis | None = None
+) -> Analysis:
+    """Analyze an input. Warnings go into the summary, and to the caller even if the run fails."""
+    warnings: list[str] = []
+    try:
+        with warnings_to(warnings.append):
+            analysis = _run(source, options, workspace, baseline)
+        warnings = list(dict.fromkeys(warnings + analysis.summary.warnings))
+        return analysis._replace(summary=replace(analysis.summary, warnings=warnings))
+    finally:
+        for warning in warnings:
+            warn(warning)
+
+
+def _run(source: Input, options: Mapping[str, Any], workspace: Workspace, baseline: Analysis | None) -> Analysis:
+    if baseline:
+        options = inherit(baseline.model.options, options)
+    settings = settings_of(options)
+    taken = take_in(source, settings.visits, workspace)
+    workspace.progress("Learning the site", 0, 1)
+    sample = Sample(taken, settings, baseline.model.finder if baseline else None)
+    finder, kinds = sample.finder, _kinds(sample, baseline)
+    del sample
+    workspace.progress("Learning the site", 1, 1)
+    tables = apply_model(taken, finder, kinds, settings, workspace)
+    check_for_people(taken.ledger, source.files)
+
+    model, views, sessions = SiteModel(heritable(options), finder, kinds), tables["views"], tables["sessions"]
+    summary = summarise(views, sessions, kinds.profiles, _facts(source, taken.ledger, model, settings))
+    if baseline:
+        summary = compare(summary, sessions, baseline.summary, baseline.sessions, baseline.views, kinds.profiles)
+    ids = own_ids(views)
+    return Analysis(summary, model, views.with_columns(**ids), sessions.with_columns(**ids))
+
+
+def _kinds(sample: Sample, baseline: Analysis | None) -> Kinds:
+    if not baseline:
+        return sample.fit_kinds()
+    known, seed = baseline.model.kinds, sample.settings.model.seed
+    return Kinds(*add_new_kinds(sample.paths, known.clusters, known.profiles, baseline.views, seed=seed))
+
+
+def _facts(source: Input, ledger: Ledger, model: SiteModel, settings: Settings) -> RunFacts:
+    rules = model.finder.rules
+    return RunFacts(
+        kind=source.kind,
+        # A URL's query can hold credentials, and a folder's name a user's.
+        inputs=[PurePath(file.partition("?")[0]).name for file in source.files],
+        lines=ledger.lines,
+        rejected=largest_first(ledger.rejected),
+        dropped=largest_first(ledger.dropped),
+        counts=dict(ledger.counts),
+        hosts=list(rules.pages.hosts),
+        parameters=list(rules.pages.content_parameters),
+        timeout=rules.timeout,
+        settings=settings.shareable(),
+        goals=list(settings.model.goals),
+        renames=settings.model.names,
+    )

@@ -1,0 +1,58 @@
+"""Step 3: apply the site model to each partition, and put the partitions' tables together in order."""
+
+from collections import Counter
+from functools import partial
+from typing import NamedTuple
+
+import polars as pl
+
+from clickbraid.pipeline.intake import Partitioned
+from clickbraid.pipeline.ledger import Ledger, reasons
+from clickbraid.pipeline.numbering import BEGINS, first_visits, name_by_first_view, numbered
+from clickbraid.pipeline.piles import Part, Pile, Shelf, scan_parts
+from clickbraid.pipeline.settings import Settings
+from clickbraid.pipeline.site_model import Kinds, PathFinder
+from clickbraid.pipeline.workspace import Workspace
+from clickbraid.sessions import find_sessions
+from clickbraid.summary import session_table
+
+
+class Applied(NamedTuple):
+    """One partition's `views` and, if it was clustered, `sessions`."""
+
+    tables: dict[str, Part]
+    visitors: pl.DataFrame
+    ledger: Ledger
+
+
+def apply_model(
+    taken: Partitioned, finder: PathFinder, kinds: Kinds | None, settings: Settings, workspace: Workspace
+) -> dict[str, pl.LazyFrame]:
+    """The table of `views` and, given kinds, that of `sessions`, sorted by session. Completes the ledger."""
+    work = partial(_apply, finder=finder, kinds=kinds, settings=settings, shelf=workspace.shelf())
+    applied = list(workspace.map("Following visitors", work, taken.partitions))
+    for partition in applied:
+        taken.ledger.add(partition.ledger)
+    visitors = pl.concat(partition.visitors for partition in applied)
+    tables = {}
+    for name in applied[0].tables:
+        pile = Pile([partition.tables[name] for partition in applied], BEGINS)
+        ranges = workspace.map_here(f"Sorting {name}", Pile.load, pile.split(workspace.rows_per_partition))
+        tables[name] = scan_parts(workspace.output_shelf().keep_all(numbered(ranges, visitors)))
+    return tables
+
+
+def _apply(partition: Pile, finder: PathFinder, kinds: Kinds | None, settings: Settings, shelf: Shelf) -> Applied:
+    views, dropped, counts = find_sessions(partition.load(), finder.rules, settings.visits, finder.links)
+    views = name_by_first_view(views)
+    visitors = first_visits(views)
+    sessions = views.select("session", BEGINS).filter(views["position"] == views["session"])
+    paths = finder.complete(finder.separate(views.drop("position", BEGINS)))
+    tables = {"views": paths}
+    if kinds:
+        tables["sessions"] = session_table(paths, kinds.clusters.assign(paths), kinds.profiles, settings.model.goals)
+    parts = {
+        name: shelf.keep(table.join(sessions, on="session", how="left", maintain_order="left"), BEGINS)
+        for name, table in tables.items()
+    }
+    return Applied(parts, visitors, Ledger(dropped=reasons(dropped), counts=Counter(counts)))

@@ -1,0 +1,63 @@
+"""Step 2: fit the site model, stage by stage, on a bounded sample of whole visitors."""
+
+from functools import cached_property
+
+import polars as pl
+from msgspec.structs import replace
+
+from clickbraid.errors import warn
+from clickbraid.pages import read_links
+from clickbraid.paths import learn_paths
+from clickbraid.pipeline.intake import Partitioned
+from clickbraid.pipeline.numbering import first_visits, name_by_first_view, numbered
+from clickbraid.pipeline.piles import Pile
+from clickbraid.pipeline.settings import Settings
+from clickbraid.pipeline.site_model import Kinds, PathFinder
+from clickbraid.sessions import check_health, find_sessions, learn_rules, sample_visitors
+from clickbraid.summary import learn_profiles
+
+
+class Sample:
+    """The sample at each stage, with the `finder` fitted on it or taken from a baseline.
+
+    Each stage is fitted on what the stages before it make of the sample, which is worked out only when needed.
+    """
+
+    def __init__(self, taken: Partitioned, settings: Settings, finder: PathFinder | None = None) -> None:
+        self.settings = settings
+        rows = sample_visitors(map(Pile.load, taken.partitions), settings.visits)
+        self.finder = finder or _fit_rules(rows, settings)
+        views = find_sessions(rows, self.finder.rules, settings.visits, self.finder.links).views
+        lines, rejected = taken.ledger.lines, taken.ledger.rejected.total()
+        for warning in check_health(rows, views, settings.visits, lines=lines, rejected=rejected):
+            warn(warning)
+        named = name_by_first_view(views)
+        self.views = next(numbered([named], first_visits(named)))
+        if not finder and len(views):
+            self._fit_strands_and_paths()
+
+    @cached_property
+    def strands(self) -> pl.DataFrame:
+        return self.finder.separate(self.views)
+
+    @cached_property
+    def paths(self) -> pl.DataFrame:
+        return self.finder.complete(self.strands)
+
+    def fit_kinds(self) -> Kinds:
+        """Find and describe the kinds of visit."""
+        clusters = self.settings.model.new_clusterer().fit(self.paths).model_
+        return Kinds(clusters, learn_profiles(self.paths, clusters.assign(self.paths), clusters))
+
+    def _fit_strands_and_paths(self) -> None:
+        options, links = self.settings.model, self.finder.links
+        if options.separator != "none":
+            self.finder = replace(self.finder, separator=options.new_separator().fit(self.views, links).model_)
+        if options.paths != "none":
+            self.finder = replace(self.finder, paths=learn_paths(self.strands, links, options.paths))
+
+
+def _fit_rules(rows: pl.DataFrame, settings: Settings) -> PathFinder:
+    links = read_links(settings.model.links) if settings.model.links else None
+    rules = learn_rules(rows, settings.visits, settings.pages)
+    return PathFinder(rules, None if links is None else rules.pages.links(links))

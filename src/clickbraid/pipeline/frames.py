@@ -1,0 +1,86 @@
+"""From requests, events or files to views with their visitors and sessions."""
+
+from os import PathLike
+from typing import Any
+
+import polars as pl
+
+from clickbraid.errors import InputError
+from clickbraid.pipeline.applying import apply_model
+from clickbraid.pipeline.fitting import Sample
+from clickbraid.pipeline.intake import Partitioned, take_in, take_in_frame
+from clickbraid.pipeline.ledger import check_for_people
+from clickbraid.pipeline.numbering import own_ids
+from clickbraid.pipeline.settings import Settings, chosen_options, settings_of
+from clickbraid.pipeline.workspace import Workspace
+from clickbraid.read import Input, open_input
+from clickbraid.tables.views import TIME, as_frame
+
+Config = str | PathLike[str] | None
+SESSIONS_ONLY = {"separator": "none", "paths": "none"}
+OPTIONAL_REQUEST_COLUMNS = {"query": pl.String, "referrer": pl.String, "user_agent": pl.String, "bytes": pl.Int64}
+
+
+def sessionize(requests: Any, *, config: Config = None, **options: Any) -> pl.DataFrame:
+    """Keep the requests in which a person saw a page, and find their visitors and sessions.
+
+    Parameters
+    ----------
+    requests
+        `read_log(...).requests`, or another table with its columns.
+    config, **options
+        A TOML file of options, and options that override it, such as `timeout="20m"` or `preset="li2009"`.
+
+    Returns
+    -------
+    polars.DataFrame
+        A row for each view, by session and in click order: `visitor`, `session`, `time`, `page`, `group`,
+        `referrer`, `source`, `device`, `method` and `bytes`.
+    """
+    requests = as_frame(requests, needs=("time", "ip", "method", "path", "status"), name="The table of requests")
+    absent = {name: pl.lit(None) for name in OPTIONAL_REQUEST_COLUMNS if name not in requests.columns}
+    requests = requests.with_columns(**absent).cast({"time": TIME, **OPTIONAL_REQUEST_COLUMNS})
+    settings = settings_of(chosen_options(config, options) | SESSIONS_ONLY)
+    with Workspace() as workspace:
+        return _collected(_views(take_in_frame(requests, settings.visits, workspace), settings, workspace))
+
+
+def read_events(inputs: Any, *, config: Config = None, **options: Any) -> pl.DataFrame:
+    """Read an event table as views. Its own user, session and tab ids are trusted.
+
+    Parameters
+    ----------
+    inputs
+        Files, folders, globs or URLs of CSV, TSV, JSON Lines or Parquet, or a data frame.
+    config, **options
+        A TOML file of options, and options that override it, such as `page_column="event"`.
+
+    Returns
+    -------
+    polars.DataFrame
+        The columns of `sessionize` that the table can fill, and its `user_id`, `session_id`, `tab` and `label`.
+        `visitor` and `session` hold the table's own ids where these name them one for one.
+    """
+    settings = settings_of(chosen_options(config, options) | SESSIONS_ONLY)
+    source = open_input(inputs, settings.read)
+    if source.kind != "events":
+        raise InputError(f"{source.files[0]} is a server log, not an event table. Use read_log, then sessionize.")
+    with Workspace() as workspace:
+        return _collected(find_views(source, settings, workspace))
+
+
+def find_views(source: Input, settings: Settings, workspace: Workspace) -> pl.LazyFrame:
+    """An input's views, with strands and inferred views as the settings say."""
+    taken = take_in(source, settings.visits, workspace)
+    views = _views(taken, settings, workspace)
+    check_for_people(taken.ledger, source.files)
+    return views
+
+
+def _views(taken: Partitioned, settings: Settings, workspace: Workspace) -> pl.LazyFrame:
+    views = apply_model(taken, Sample(taken, settings).finder, None, settings, workspace)["views"]
+    return views.with_columns(**own_ids(views))
+
+
+def _collected(views: pl.LazyFrame) -> pl.DataFrame:
+    return views.drop("strand", "strand_confidence").collect()

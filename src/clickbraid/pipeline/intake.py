@@ -1,0 +1,118 @@
+"""Step 1: read and screen the input, into partitions that each hold whole visitors."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import polars as pl
+
+from clickbraid.errors import warn
+from clickbraid.pipeline.ledger import Ledger, reasons
+from clickbraid.pipeline.piles import Part, Pile, Shelf
+from clickbraid.pipeline.workspace import Workspace
+from clickbraid.read import Chunk, Input, Piece, read_chunks, read_piece
+from clickbraid.sessions import VisitOptions, link_ids, needs_linking, screen
+from clickbraid.threads import in_threads
+
+KEY = "visitor_key"
+FRAME_ROWS_PER_CHUNK = 200_000
+
+
+class Screened(NamedTuple):
+    """What is left of one chunk."""
+
+    rows: pl.DataFrame
+    ledger: Ledger
+    size: int
+
+
+AnyChunk = TypeVar("AnyChunk", Chunk, Screened)
+
+
+class Intake(NamedTuple):
+    """What is left of an input, or of a piece of one."""
+
+    parts: list[Part]
+    ledger: Ledger
+    has_ids: bool
+
+
+class Partitioned(NamedTuple):
+    """An input's partitions, in rising ranges of keys, and the account of its lines so far."""
+
+    partitions: list[Pile]
+    ledger: Ledger
+
+
+def take_in(source: Input, options: VisitOptions, workspace: Workspace) -> Partitioned:
+    """Read and screen all of an input."""
+    if workspace.client:
+        work = partial(_take_piece, options=options, shelf=workspace.shelf())
+        intakes = list(workspace.map("Reading", work, source.pieces))
+    else:
+        chunks = read_chunks(source, then=partial(_screen_chunk, options=options))
+        intakes = [_shelve(metered(chunks, source, workspace), workspace.shelf())]
+    partitioned = _partition(intakes, workspace)
+    for warning in [*source.warnings, *partitioned.ledger.warnings]:
+        warn(warning)
+    return partitioned
+
+
+def take_in_frame(requests: pl.DataFrame, options: VisitOptions, workspace: Workspace) -> Partitioned:
+    """The same for requests that were read already."""
+    numbered = requests.with_columns(position=pl.int_range(pl.len()))
+    slices = list(numbered.iter_slices(FRAME_ROWS_PER_CHUNK)) or [numbered]
+    return _partition([_shelve(in_threads(partial(_screen, options=options), slices), workspace.shelf())], workspace)
+
+
+def _screen(rows: pl.DataFrame, options: VisitOptions) -> Screened:
+    kept, dropped = screen(rows, options)
+    return Screened(kept, Ledger(len(rows), dropped=reasons(dropped)), 0)
+
+
+def _screen_chunk(chunk: Chunk, options: VisitOptions) -> Screened:
+    rows, ledger, _ = _screen(chunk.rows, options)
+    ledger.add(Ledger(len(chunk.rejected), rejected=reasons(chunk.rejected), warnings=list(chunk.warnings)))
+    return Screened(rows, ledger, chunk.size)
+
+
+def _take_piece(piece: Piece, options: VisitOptions, shelf: Shelf) -> Intake:
+    return _shelve((_screen_chunk(chunk, options) for chunk in read_piece(piece)), shelf)
+
+
+def metered(chunks: Iterable[AnyChunk], source: Input, workspace: Workspace) -> Iterator[AnyChunk]:
+    """Pass the chunks on, and report how much of the input they have covered."""
+    done, total = 0, sum(piece.size for piece in source.pieces)
+    for chunk in chunks:
+        done += chunk.size
+        workspace.progress("Reading", done, max(done, total))
+        yield chunk
+
+
+def _shelve(chunks: Iterable[Screened], shelf: Shelf) -> Intake:
+    ledger, has_ids = Ledger(), False
+
+    def rows() -> Iterator[pl.DataFrame]:
+        nonlocal has_ids
+        for chunk in chunks:
+            ledger.add(chunk.ledger)
+            has_ids |= needs_linking(chunk.rows)
+            yield chunk.rows
+
+    return Intake(shelf.keep_all(rows(), KEY), ledger, has_ids)
+
+
+def _partition(intakes: list[Intake], workspace: Workspace) -> Partitioned:
+    ledger = Ledger()
+    for intake in intakes:
+        ledger.add(intake.ledger)
+    partitions = Pile([part for intake in intakes for part in intake.parts], KEY).split(workspace.rows_per_partition)
+    if any(intake.has_ids for intake in intakes):
+        # One cookie can be seen at several addresses, whose rows must now come together.
+        linked = workspace.map("Following ids", partial(_link, shelf=workspace.shelf()), partitions)
+        partitions = Pile(list(linked), KEY).split(workspace.rows_per_partition)
+    return Partitioned(partitions, ledger)
+
+
+def _link(partition: Pile, shelf: Shelf) -> Part:
+    return shelf.keep(link_ids(partition.load()), KEY)

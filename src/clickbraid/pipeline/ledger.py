@@ -1,0 +1,56 @@
+"""The account of a run's lines. Each task keeps its own, and they are added up."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from clickbraid.errors import InputError
+
+
+@dataclass
+class Ledger:
+    """`counts` holds named tallies, such as Li's users after each rule."""
+
+    lines: int = 0
+    rejected: Counter[str] = field(default_factory=Counter)
+    dropped: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def views(self) -> int:
+        return self.lines - self.rejected.total() - self.dropped.total()
+
+    def add(self, other: "Ledger") -> None:
+        self.lines += other.lines
+        self.rejected.update(other.rejected)
+        self.dropped.update(other.dropped)
+        self.counts.update(other.counts)
+        self.warnings += other.warnings
+
+
+def reasons(lines: pl.DataFrame) -> Counter[str]:
+    """How many lines have each `reason`."""
+    return Counter(dict(lines["reason"].value_counts().iter_rows()))
+
+
+def largest_first(counts: Counter[str]) -> dict[str, int]:
+    """In an order that doesn't depend on which task finished first."""
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
+def check_for_people(ledger: Ledger, files: Sequence[str]) -> None:
+    """Refuse an input of which no view is left, and say where its lines went."""
+    if ledger.views:
+        return
+    name = (files[0] + (f" and {len(files) - 1:,} more" if files[1:] else "")) if files else "the table"
+    if not ledger.lines:
+        raise InputError(f"There is nothing but headers in {name}. Give a log or an event table with rows.")
+    fates = list(largest_first(ledger.rejected + ledger.dropped).items())[:3]
+    raise InputError(
+        f"Found no page views by people in {name}. Its {ledger.lines:,} lines are mostly: "
+        f"{', '.join(f'{reason} ({count:,})' for reason, count in fates)}. "
+        "`clickbraid dropped` lists them, and the option `disable` switches a rule off."
+    )

@@ -1,0 +1,58 @@
+"""An input's lines one by one: those that were read, those that weren't, and those that were dropped."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import polars as pl
+
+from clickbraid.errors import warn
+from clickbraid.pipeline.fitting import Sample
+from clickbraid.pipeline.intake import metered, take_in
+from clickbraid.pipeline.piles import Part, Pile, Shelf, scan_parts
+from clickbraid.pipeline.settings import Settings
+from clickbraid.pipeline.site_model import PathFinder
+from clickbraid.pipeline.workspace import Workspace
+from clickbraid.read import Chunk, Input, read_chunks
+from clickbraid.sessions import VisitOptions, find_sessions, screen
+
+KEY = "position"
+
+
+def list_requests(source: Input, workspace: Workspace) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+    """The requests or events in file order, and the `file`, `line` and `reason` of each rejected line."""
+    shelf, rejected = workspace.output_shelf(), []
+    for warning in source.warnings:
+        warn(warning)
+
+    def rows() -> Iterator[pl.DataFrame]:
+        for chunk in metered(read_chunks(source), source, workspace):
+            for warning in chunk.warnings:
+                warn(warning)
+            rejected.append(shelf.keep(chunk.rejected))
+            yield chunk.rows
+
+    return scan_parts(shelf.keep_all(rows())).drop(KEY), scan_parts(rejected)
+
+
+def list_dropped(source: Input, settings: Settings, workspace: Workspace) -> pl.LazyFrame:
+    """Each line that is no view, with its `file`, `line` and `reason`, and its fields if it could be read.
+
+    The input is read twice: once to judge its visitors, and once to list its lines.
+    """
+    taken = take_in(source, settings.visits, workspace)
+    judge = partial(_judge, finder=Sample(taken, settings).finder, options=settings.visits, shelf=workspace.shelf())
+    judged = list(workspace.map("Following visitors", judge, taken.partitions))
+    chunks = read_chunks(source, then=partial(_dropped_lines, judged=judged, options=settings.visits))
+    return scan_parts(workspace.output_shelf().keep_all(chunks))
+
+
+def _judge(partition: Pile, finder: PathFinder, options: VisitOptions, shelf: Shelf) -> Part:
+    return shelf.keep(find_sessions(partition.load(), finder.rules, options, finder.links).dropped, KEY)
+
+
+def _dropped_lines(chunk: Chunk, judged: list[Part], options: VisitOptions) -> pl.DataFrame:
+    first, last = (chunk.rows[KEY][0], chunk.rows[KEY][-1]) if len(chunk.rows) else (0, 0)
+    dropped = pl.concat([screen(chunk.rows, options).dropped, Pile(judged, KEY, first, last + 1).load()])
+    lines = chunk.origins.hstack(chunk.rows).join(dropped, on=KEY)
+    listed = pl.concat([chunk.rejected, lines.drop(KEY)], how="diagonal_relaxed")
+    return listed.sort("file", "line", maintain_order=True)

@@ -1,0 +1,121 @@
+"""Where work runs and where its tables wait: threads and memory, a folder to spill to, or a Dask cluster.
+
+Nothing here can change a result.
+"""
+
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any, Self
+from uuid import uuid4
+
+import fsspec
+
+from clickbraid.errors import ClickbraidError, OptionError
+from clickbraid.memory import machine_memory, parse_memory
+from clickbraid.pipeline.piles import Shelf
+from clickbraid.threads import Item, Outcome, in_threads, thread_count
+
+USUAL_MEMORY, MACHINE_SHARE = 1500 * 2**20, 0.75
+FIXED_MEMORY = 700 * 2**20  # The libraries, the reader's buffers and the fitting sample.
+LEAST_ROOM = 16 * 2**20
+SHELF_SHARE = 0.2
+BYTES_PER_ROW = 1000  # At the peak of a partition's processing.
+MOST_ROWS = 500_000  # Larger partitions are no faster.
+RETRIES = 2
+
+Progress = Callable[[str, int, int], None]
+"""Called with a stage's name, how much of it is done, and how much there is."""
+
+
+class Scratch:
+    """A private folder, local or at a URL, that is removed on `close` or when nothing refers to it any more."""
+
+    def __init__(self, parent: str | PathLike[str] | None) -> None:
+        if "://" in str(parent):
+            self.folder = f"{str(parent).rstrip('/')}/clickbraid-{uuid4().hex}"
+        else:
+            try:
+                self.folder = str(Path(mkdtemp(prefix="clickbraid-", dir=parent)).resolve())
+            except OSError as error:
+                raise OptionError(f"Can't make a folder to spill to: {error}. Name one with spill_dir.") from error
+        self.close = weakref.finalize(self, _remove, self.folder)
+
+
+def _remove(url: str) -> None:
+    storage, folder = fsspec.url_to_fs(url)
+    storage.invalidate_cache()
+    if storage.exists(folder):
+        storage.rm(folder, recursive=True)
+
+
+class Workspace:
+    """The resources of one run. Leaving its `with` block frees them, also on failure.
+
+    After a success, the `output` folder stays until it is closed or let go, because the run's tables may lie there.
+    """
+
+    def __init__(
+        self,
+        memory: int | str | None = None,
+        scheduler: Any = None,
+        spill_dir: str | PathLike[str] | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        allowed = min(USUAL_MEMORY if memory is None else parse_memory(memory), machine_memory() * MACHINE_SHARE)
+        self.room = max(allowed - FIXED_MEMORY, LEAST_ROOM)
+        self.rows_per_partition = min(int(self.room / BYTES_PER_ROW / thread_count()), MOST_ROWS)
+        self.progress = progress or (lambda stage, done, total: None)
+        self.output = Scratch(spill_dir)
+        self._exits = ExitStack()
+        self._scratch = Scratch(spill_dir)
+        self._exits.callback(self._scratch.close)
+        self.client = self._exits.enter_context(_connect(scheduler)) if isinstance(scheduler, str) else scheduler
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *details: object) -> None:
+        self._exits.close()
+        if failure:
+            self.output.close()
+
+    def shelf(self) -> Shelf:
+        """Room for one table. A cluster's workers keep nothing in memory, so that losing one loses no rows."""
+        return Shelf(self._scratch.folder, 0 if self.client else self.room * SHELF_SHARE, self.rows_per_partition)
+
+    def output_shelf(self) -> Shelf:
+        """Room for a table that outlasts the run."""
+        return Shelf(self.output.folder, self.room * SHELF_SHARE, self.rows_per_partition)
+
+    def map(self, stage: str, work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
+        """Do the work for each item, on threads or on the cluster, and give the outcomes in order."""
+        if not self.client:
+            return self.map_here(stage, work, items)
+        futures = self.client.map(work, items, pure=False, retries=RETRIES)
+        self._exits.callback(self.client.cancel, futures)
+        return self._counted(stage, (future.result() for future in futures), len(items))
+
+    def map_here(self, stage: str, work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
+        """The same on this machine's threads, for outcomes too large to hold all at once."""
+        return self._counted(stage, in_threads(work, items), len(items))
+
+    def _counted(self, stage: str, outcomes: Iterator[Outcome], total: int) -> Iterator[Outcome]:
+        self.progress(stage, 0, total)
+        for done, outcome in enumerate(outcomes, 1):
+            self.progress(stage, done, total)
+            yield outcome
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise OptionError("A scheduler needs Dask. Install clickbraid with its extra: clickbraid[dask].") from error
+    try:
+        return Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise ClickbraidError(f"Can't reach a Dask scheduler at {address}: {error}") from error

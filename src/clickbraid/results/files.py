@@ -1,0 +1,57 @@
+"""Writing one table to one file, whole or not at all."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+import polars as pl
+
+from clickbraid.errors import OptionError, choose
+
+ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
+FORMULA_START = r"^([=+\-@\t\r])"
+
+
+def _sink_csv(table: pl.LazyFrame, file: Path) -> None:
+    # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+    table.with_columns(pl.col(pl.String).str.replace(FORMULA_START, "'$1")).sink_csv(file, datetime_format=ISO_TIME)
+
+
+SINKS: dict[str, Callable[[pl.LazyFrame, Path], object]] = {
+    ".parquet": pl.LazyFrame.sink_parquet,
+    ".csv": _sink_csv,
+    ".jsonl": pl.LazyFrame.sink_ndjson,
+}
+
+
+def check_table_file(file: Path) -> None:
+    """Refuse, before any work is done, a file that can't be written."""
+    choose("ending of the output file", file.suffix.lower(), SINKS)
+    if file.is_dir():
+        raise OptionError(f"{file} is a folder. Name a file to write.")
+
+
+def spare_inputs(outputs: Iterable[Path], inputs: Iterable[str]) -> None:
+    """Refuse to write over an input, under whatever name or link."""
+    sources = [source for source in map(Path, inputs) if source.exists()]
+    for output in outputs:
+        if output.exists() and any(map(output.samefile, sources)):
+            raise OptionError(f"{output} is also an input, and would be overwritten. Choose another output.")
+
+
+def write_table(table: pl.LazyFrame, file: Path) -> None:
+    """Write a table in the format that the file's ending names."""
+    with _replacing(file) as draft:
+        SINKS[file.suffix.lower()](table, draft)
+
+
+@contextmanager
+def _replacing(file: Path) -> Iterator[Path]:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".{file.name}.{uuid4().hex}.partial")
+    try:
+        yield draft
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

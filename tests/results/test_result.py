@@ -1,0 +1,59 @@
+import json
+
+import pytest
+from polars.testing import assert_frame_equal
+
+import clickbraid as cb
+from clickbraid.simulate import simulate_log
+
+
+@pytest.fixture
+def saved(shop_result, tmp_path):
+    return shop_result.save(tmp_path / "out").parent
+
+
+def test_a_saved_result_opens_whole(shop_result, saved):
+    loaded = cb.load(saved)
+    assert loaded.summary == shop_result.summary
+    assert_frame_equal(loaded.views, shop_result.views)
+    assert_frame_equal(loaded.sessions, shop_result.sessions)
+    assert_frame_equal(loaded.clusterer.predict(loaded.views), loaded.sessions.select("session", "cluster"))
+
+
+def test_a_loaded_result_can_be_saved_over_itself(shop_result, saved):
+    cb.load(saved).save(saved)
+    assert_frame_equal(cb.load(saved).views, shop_result.views)
+
+
+def test_a_newer_format_is_refused(saved):
+    (saved / "summary.json").write_text(json.dumps({"format_version": 99, "novelty": 1}))
+    with pytest.raises(cb.InputError, match=r"format version 99.*Upgrade"):
+        cb.load(saved)
+
+
+@pytest.mark.parametrize("name", ["summary.json", "model.clickbraid", "views.parquet"])
+def test_a_damaged_result_is_refused(saved, name):
+    (saved / name).write_bytes((saved / name).read_bytes()[:200])
+    with pytest.raises(cb.InputError, match="damaged"):
+        cb.load(saved)
+
+
+def test_a_folder_with_no_result_is_refused(tmp_path):
+    with pytest.raises(cb.InputError, match="holds no clickbraid result"):
+        cb.load(tmp_path / "absent")
+
+
+def test_it_shows_itself_and_gives_its_charts(shop_result):
+    assert str(shop_result.summary.clusters[0].sessions) in shop_result._repr_html_()
+    assert shop_result.table("kinds")["sessions"].sum() == shop_result.summary.sessions
+    assert shop_result.figure("kinds").data
+
+
+def test_a_baseline_lends_its_names_and_goals(shop_result, tmp_path):
+    simulate_log(tmp_path / "april.log", 30_000, seed=1, shares={"reader": 0.08})
+    april = cb.analyze(tmp_path / "april.log", baseline=shop_result).summary
+    assert [c.name for c in april.clusters if not c.new] == [c.name for c in shop_result.summary.clusters]
+    assert [goal.goal for goal in april.traffic.goals] == ["/checkout/thanks"]
+    most_fallen = min(april.clusters, key=lambda cluster: cluster.change.after - cluster.change.before)
+    assert most_fallen.change.significant
+    assert "/blog" in " ".join(most_fallen.path)

@@ -1,0 +1,57 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import clickbraid
+
+SOURCE = Path(clickbraid.__file__).parent
+# A module may import from its own entry and from those before it.
+ORDER = [
+    *("errors", "kernels", "memory", "records", "threads", "blas", "estimator", "tables"),
+    *("read", "pages", "visitors", "clean", "sessions", "paths", "strands", "alignment", "clusters"),
+    *("summary", "change", "simulate", "evaluate", "pipeline", "report", "results", "cli", "__main__"),
+]
+HEAVY = {"numba", "numpy", "pandas", "plotly", "polars", "scipy", "sklearn"}
+
+
+def imported(file):
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", sorted({path.stem for path in SOURCE.glob("[a-z]*") if path.suffix != ".typed"}))
+def test_imports_run_one_way(layer):
+    files = [*SOURCE.glob(f"{layer}.py"), *SOURCE.glob(f"{layer}/**/*.py")]
+    used = {name.split(".")[1] for file in files for name in imported(file) if name.startswith("clickbraid.")}
+    assert used <= set(ORDER[: ORDER.index(layer) + 1])
+
+
+def test_kernels_see_only_arrays():
+    libraries = {name.split(".")[0] for file in SOURCE.glob("kernels/*.py") for name in imported(file)}
+    assert libraries - sys.stdlib_module_names <= {"clickbraid", "llvmlite", "numba", "numpy"}
+
+
+def packages_loaded_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "clickbraid", *map(str, arguments)]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {line.rpartition("|")[2].strip().split(".")[0] for line in report.splitlines()}
+
+
+def test_help_imports_nothing_heavy():
+    assert packages_loaded_by("analyze", "--help") & (HEAVY | {"typer"}) == {"typer"}
+
+
+def test_the_default_analysis_does_without_the_slowest_imports(shop_log, tmp_path):
+    loaded = packages_loaded_by("analyze", shop_log, "-o", tmp_path)
+    assert loaded & {"polars", "pandas", "plotly", "sklearn", "distributed"} == {"polars"}
+
+
+@pytest.mark.parametrize("name", clickbraid.__all__)
+def test_every_public_name_is_there_and_documented(name):
+    assert getattr(clickbraid, name).__doc__
