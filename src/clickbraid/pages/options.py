@@ -1,12 +1,55 @@
 """What a user can say about a site's pages."""
 
+import re
+
+import polars as pl
+
+from clickbraid.errors import OptionError
 from clickbraid.records import Record
 
 
 class PageOptions(Record, frozen=True):
-    """Overrides of what is learned about a site's URLs."""
+    """Overrides of what is learned about a site's URLs.
+
+    Parameters
+    ----------
+    hosts
+        The site's own hosts, in place of the learned ones. `*.example.com` covers its subdomains.
+    keep_parameters, strip_parameters
+        Names of query parameters that do, or do not, identify content.
+    groups
+        Patterns such as `/product/{id}` or `/docs/*`. A page belongs to the first that it matches.
+    public_paths
+        Patterns of paths whose segments are content, though they look like tokens or user names.
+    """
 
     hosts: tuple[str, ...] = ()
     keep_parameters: tuple[str, ...] = ()
     strip_parameters: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
+    public_paths: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for option in self.__struct_fields__:
+            texts = getattr(self, option)
+            if isinstance(texts, str) or not all(isinstance(text, str) and text for text in texts):
+                raise OptionError(f"{option} must be a list of texts, none of them empty, not {texts!r}.")
+        for host in self.hosts:
+            if not re.fullmatch(r"[\w.*-]+(:\d+)?", host):
+                raise OptionError(f"{host!r} is not a host. Give only its name, such as example.com.")
+        if both := sorted(set(self.keep_parameters) & set(self.strip_parameters)):
+            raise OptionError(f"{both[0]!r} is in both keep_parameters and strip_parameters. Remove it from one.")
+        for pattern in (*self.groups, *self.public_paths):
+            if re.search("[{}]", re.sub(r"\{\w+\}", "", pattern)):
+                raise OptionError(f"The pattern {pattern!r} has a stray brace. Write a variable part as {{name}}.")
+
+
+def matches(text: pl.Expr, pattern: str) -> pl.Expr:
+    """Whether a page or host fits a pattern, in which `{name}` is part of one level and `*` is anything.
+
+    A closing slash makes no difference, and nor does a query unless the pattern has one.
+    """
+    parts = re.split(r"(\{\w+\}|\*)", pattern.removesuffix("/"))
+    parts[::2] = [pl.escape_regex(literal) for literal in parts[::2]]
+    parts[1::2] = [".*" if wildcard == "*" else "[^/?&]+" for wildcard in parts[1::2]]
+    return text.str.contains(f"(?s)^{''.join(parts)}/?{'(&.*)?' if '?' in pattern else '([?].*)?'}$")

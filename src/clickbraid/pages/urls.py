@@ -1,20 +1,110 @@
-"""The parts of a URL, and the levels of a page."""
+"""The parts of a URL, one spelling for each path, and the levels of a page."""
+
+from urllib.parse import unquote
 
 import polars as pl
 
-URL = r"(?s)^(?:[A-Za-z][A-Za-z0-9+.-]*://(?:[^/?#]*@)?(?<host>[^/?#]*))?(?<path>[^?#]*)(?:\?(?<query>[^#]*))?"
+from clickbraid.tables.distinct import per_distinct
+
+MAX_PATH_LENGTH = 2000
+MAX_DEPTH = 32
+
+HOST_NAME = r"(?:[A-Za-z0-9-]+\.)+(?:[a-z]{2,}|[0-9]+)(?::[0-9]+)?"
+SCHEME = r"[A-Za-z][A-Za-z0-9+.-]*://"
+# One character in UTF-8, percent-encoded.
+ESCAPE = (
+    r"(?i)%[0-7][0-9a-f]|%[cd][0-9a-f]%[89ab][0-9a-f]|%e[0-9a-f](?:%[89ab][0-9a-f]){2}|%f[0-4](?:%[89ab][0-9a-f]){3}"
+)
+STAYS_ESCAPED = frozenset('%/?#&;+<>"\\')
+PARAMETERS_IN_PATH = "|".join(
+    [
+        r"(?:[?#]|%3F[A-Za-z0-9_.-]+=).*",  # A query or fragment that was escaped, or never split off.
+        r"(?:[;&]|%3B|%26)[A-Za-z0-9_.-]+=[^/]*",  # ;jsessionid=0A1B
+        r"/(?:[A-Za-z][A-Za-z0-9_-]+|[qsu])=(?:[^/]*[^/0-9][^/]*|[0-9]{10,})",  # /ref=sr_1_3
+        r"/\((?:[A-Z]\([A-Za-z0-9_-]+\))+\)",  # ASP.NET's session without a cookie.
+    ]
+)
 
 
 def split_urls(urls: pl.Series) -> pl.DataFrame:
-    """The `host`, `path` and `query` of each URL, path or event name."""
-    parts = urls.cast(pl.String).str.extract_groups(URL).struct.unnest()
-    return parts.with_columns(
-        pl.col("host").str.to_lowercase().str.replace(r":\d*$", ""),
-        pl.col("path").replace("", "/"),
-        pl.col("query").replace("", None),
+    """Split URLs, paths or event names.
+
+    Returns
+    -------
+    polars.DataFrame
+        `host` (lower case, with no port or credentials), `path` and `query`, null where absent. An event name is a
+        path. A fragment is dropped, unless it is a single-page app's route: `/app#/cart` has the path `/app/cart`.
+    """
+    return per_distinct(urls.cast(pl.String), split_distinct_urls)
+
+
+def split_distinct_urls(urls: pl.Series) -> pl.DataFrame:
+    """`split_urls`, for URLs that are known not to repeat."""
+    url, rest = pl.col("url"), pl.col("rest")
+    origin = rf"^(?:{SCHEME}[^/?#]*|{HOST_NAME}/)"
+    after_origin = url.str.replace(origin + "/?", "/")
+    is_name = ~rest.str.starts_with("/") & ~rest.str.contains("[?#].*=")
+    return (
+        urls.to_frame("url")
+        .lazy()
+        .with_columns(rest=after_origin)
+        .with_columns(is_name=is_name)
+        .with_columns(
+            parts=rest.str.replace(r"/?(\?[^#]*)?#!?(/[^?]*)\??(.*)", "${2}?${3}&${1}")
+            .str.replace(r"\?&\??|&\?", "?")
+            .str.replace(r"(?s)#.*", "")
+            .str.splitn("?", 2)
+        )
+        .select(
+            host=url.str.extract(origin, 0)
+            .str.replace_all(rf"^{SCHEME}(?:.*@)?|\.?(?::[0-9]*)?/?$", "")
+            .str.to_lowercase(),
+            path=pl.when("is_name").then(rest).otherwise(pl.col("parts").struct[0]),
+            query=pl.when(~pl.col("is_name")).then(pl.col("parts").struct[1].replace("", None)),
+        )
+        .collect()
     )
 
 
+def beyond_limits(path: pl.Expr) -> pl.Expr:
+    """Whether a path is longer or deeper than any real page's."""
+    return (path.str.len_bytes() > MAX_PATH_LENGTH) | (path.str.count_matches("/", literal=True) > MAX_DEPTH)
+
+
+def decode(texts: pl.Series) -> pl.Series:
+    """Undo percent-escapes, but for those of separators, markup, unprintable characters and invalid UTF-8."""
+    escapes = texts.filter(texts.str.contains("%", literal=True)).str.extract_all(ESCAPE).explode().drop_nulls()
+    spellings = {escape: _spelling(escape) for escape in escapes.unique()}
+    return texts.str.replace_many(spellings) if spellings else texts
+
+
+def _spelling(escape: str) -> str:
+    character = unquote(escape)
+    readable = character.isprintable() and "\ufffd" not in character and character not in STAYS_ESCAPED
+    return character if readable else escape.upper()
+
+
+def normalise_paths(paths: pl.Series) -> pl.Series:
+    """Decode paths, take out parameters and doubled slashes, and cut whole segments off those past the limits."""
+    path = pl.col("path")
+    within_length = path.str.head(MAX_PATH_LENGTH).str.replace("[^/]*$", "")
+    frame = paths.to_frame("path")
+    if frame.select(beyond_limits(path).any()).item():
+        cut = within_length.str.split("/").list.head(MAX_DEPTH + 1).list.join("/")
+        frame = frame.select(pl.when(beyond_limits(path)).then(cut).otherwise(path))
+    bare = path.str.replace_all(PARAMETERS_IN_PATH, "").str.replace_all("//+", "/")
+    is_name = ~path.str.starts_with("/") & ~path.str.contains("=", literal=True)
+    decoded = decode(frame["path"]).to_frame()
+    return decoded.select(pl.when(is_name).then(path).otherwise(bare).replace("", "/")).to_series()
+
+
 def url_tokens(pages: pl.Series) -> pl.Series:
-    """Li's tokens: one for each non-empty path segment, and one for the query. The page `/` is a token itself."""
-    return pages.str.extract_all(r"(?s)\?.*|[^/?]+|^/+$")
+    """Split pages into levels, as Li (2009) does.
+
+    Returns
+    -------
+    polars.Series
+        Lists of at most `MAX_DEPTH` + 1 tokens: the non-empty path segments, then the query with its `?`. The page
+        `/` is one token of its own.
+    """
+    return pages.str.extract_all(r"(?s)\?.*|[^/?]+|^/*$").list.head(MAX_DEPTH + 1)

@@ -1,0 +1,166 @@
+"""Learning which query parameters identify content.
+
+Such a parameter's values are shared between visitors, as a session's are not, and change within a visit, as a
+setting's do not. One that stands beside another must also change the size of the response.
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from clickbraid.pages import vocabulary
+from clickbraid.pages.options import PageOptions
+from clickbraid.pages.privacy import are_public_ids, is_personal, is_token
+from clickbraid.pages.queries import ANY_PATH, Parameter, describe_values, split_queries
+from clickbraid.tables.distinct import encode
+
+# A path with this many visitors who bring a query is judged on its own. The others share one judgement.
+BUSY_VISITORS = 20
+MAX_BUSY_PATHS = 50
+MAX_CANDIDATES = 20
+MAX_WORDS = 500
+WORD_VISITORS = 3
+# The least share of uses, or of visitors, that counts as a habit rather than an accident.
+NOTABLE_SHARE = 0.2
+MIN_SIZE_PAIRS = 5
+# Responses differ when their sizes are apart by this share, over and above thrice the spread of one page's sizes.
+SIZE_STEP = 0.03
+
+
+class Candidate(NamedTuple):
+    """A parameter that may identify content, with the rows that carry it and a code for each one's value."""
+
+    parameter: Parameter
+    place: float
+    rows: np.ndarray
+    codes: np.ndarray
+
+
+def learn_parameters(rows: pl.DataFrame, options: PageOptions) -> tuple[Parameter, ...]:
+    """Choose content parameters from `visitor_key`, masked `path`, `query` and `bytes`."""
+    asked = rows.drop_nulls("query").group_by("path").agg(visitors=pl.col("visitor_key").n_unique())
+    asked = asked.filter(~is_personal(pl.col("path"))).sort("visitors", "path", descending=True)
+    rows = rows.join(asked, on="path", how="semi").sort("visitor_key", "path", "query", "bytes")
+    busy = asked.filter(pl.col("visitors") >= BUSY_VISITORS)["path"].head(MAX_BUSY_PATHS)
+    uses = _uses(rows, options)
+    uses = pl.concat(
+        [
+            uses.with_columns(scope=pl.lit(ANY_PATH)),
+            uses.filter(pl.col("path").is_in(busy.implode())).with_columns(scope="path"),
+        ]
+    )
+    paths, sizes = encode(rows["path"]).codes, rows["bytes"].cast(pl.Float64).log().to_numpy()
+    learned = [
+        parameter for candidates in _candidates(uses).values() for parameter in _choose(candidates, paths, sizes)
+    ]
+    scopes = dict.fromkeys([ANY_PATH, *(parameter.path for parameter in learned)])
+    shapes = ("number", "code", "token", "slug", "word", "text")
+    return (*learned, *(Parameter(scope, name, shapes) for scope in scopes for name in options.keep_parameters))
+
+
+def _uses(rows: pl.DataFrame, options: PageOptions) -> pl.DataFrame:
+    """A row for each time that a view carries a parameter which its name does not rule out."""
+    codes, queries = encode(rows["query"])
+    pairs, name = split_queries(queries).rename({"row": "query"}), pl.col("name")
+    names = pairs.select(name.unique()).filter(
+        name.str.contains(r"^(?:[A-Za-z][A-Za-z0-9_-]{0,30})?$"),
+        ~name.str.contains(vocabulary.NEVER_CONTENT),
+        ~name.is_in([*options.keep_parameters, *options.strip_parameters]),
+        ~is_token(name),
+    )
+    pairs = pairs.join(names, on="name", how="semi", maintain_order="left").unique(["query", "name"], keep="first")
+    pairs = pairs.with_columns(describe_values(pairs["value"]))
+    views = rows.select("visitor_key", "path", query=pl.Series(codes, dtype=pl.UInt32)).with_row_index("row")
+    return views.join(pairs, on="query").with_columns(code=pl.col("value").rank("dense"))
+
+
+def _candidates(uses: pl.DataFrame) -> dict[str, list[Candidate]]:
+    """The plausible parameters of each scope, those that tell most pages apart first."""
+    key, name, shape, visitors = ["scope", "name"], pl.col("name"), pl.col("shape"), pl.col("visitors")
+    values = uses.group_by(*key, "value", "shape").agg(visitors=pl.col("visitor_key").n_unique())
+
+    def share(condition: pl.Expr) -> pl.Expr:
+        return visitors.filter(condition).sum() / visitors.sum()
+
+    popular_words = shape.is_in(["word", "slug", "code"]) & (visitors >= WORD_VISITORS)
+    by_value = values.group_by(key).agg(
+        *(share(shape == kind).alias(kind) for kind in ("code", "slug", "word", "token")),
+        typed=share(shape.is_in(["text", "private"])),
+        shared=share(visitors > 1),
+        shared_values=(visitors > 1).sum(),
+        public_tokens=are_public_ids(visitors.filter(shape == "token")),
+        words=pl.struct("value", "shape").filter(popular_words).sort().head(MAX_WORDS),
+    )
+    by_visitor = (
+        uses.group_by(*key, "visitor_key")
+        .agg(views=pl.len(), changes=pl.col("code").n_unique() > 1)
+        .group_by(key)
+        .agg(visitors=pl.len(), roaming=pl.col("changes").filter(pl.col("views") > 1).mean())
+    )
+    conventional = name.str.contains(vocabulary.ALWAYS_CONTENT) | name.str.contains(vocabulary.OFTEN_CONTENT)
+    shared, roaming = pl.col("shared") >= NOTABLE_SHARE, pl.col("roaming") >= NOTABLE_SHARE
+    plausible = (
+        pl.when("conventional")
+        .then((visitors < BUSY_VISITORS) | shared | roaming.fill_null(False))
+        .otherwise((pl.col("shared_values") > 1) & shared & roaming.fill_null(True) & (pl.col("typed") < 0.1))
+    )
+    chosen = (
+        by_value.join(by_visitor, on=key)
+        .with_columns(conventional=conventional)
+        .filter(plausible, pl.col("typed") < 0.5, pl.col("public_tokens") | (pl.col("token") < 0.5))
+        .sort("shared_values", "conventional", "name", "scope", descending=True)
+        .filter(pl.int_range(pl.len()).over("scope") < MAX_CANDIDATES)
+    )
+    carried = uses.join(chosen, on=key, how="semi").partition_by(key, as_dict=True)
+    scopes: dict[str, list[Candidate]] = {}
+    for facts in chosen.iter_rows(named=True):
+        # One bare word may be a name or a search, so it needs a conventional parameter or several visitors.
+        open_shapes = ("code", "slug", "word") if facts["conventional"] else ("code", "slug")
+        shapes = ["number", *(kind for kind in open_shapes if facts[kind] >= NOTABLE_SHARE)]
+        shapes += ["token"] * facts["public_tokens"]
+        words = tuple(word["value"] for word in facts["words"] if word["shape"] not in shapes)
+        used = carried[facts["scope"], facts["name"]]
+        parameter = Parameter(facts["scope"], facts["name"], tuple(shapes), words)
+        candidate = Candidate(
+            parameter, used["place"].to_numpy().mean(), used["row"].to_numpy(), used["code"].to_numpy()
+        )
+        scopes.setdefault(facts["scope"], []).append(candidate)
+    return scopes
+
+
+def _choose(candidates: list[Candidate], paths: np.ndarray, sizes: np.ndarray) -> list[Parameter]:
+    """Take in turn each candidate that tells apart what the path and the earlier ones do not."""
+    pages, identified = paths.astype(np.int64), np.zeros(len(paths), bool)
+    chosen = []
+    for candidate in candidates:
+        name = candidate.parameter.name
+        peers = np.isin(paths, paths[candidate.rows], kind="table")
+        values = np.zeros(len(paths), np.int64)
+        values[candidate.rows] = candidate.codes
+        leads = identified[candidate.rows].mean() < 0.5
+        expected = bool(re.match(vocabulary.OFTEN_CONTENT, name)) or len(candidate.rows) >= peers.sum() / 2
+        sized = peers & np.isfinite(sizes)
+        if (
+            re.match(vocabulary.ALWAYS_CONTENT, name)
+            or (leads and expected)
+            or _changes_size(pages[sized], values[sized], sizes[sized])
+        ):
+            chosen.append(candidate)
+            identified[candidate.rows] = True
+            pages[peers] = np.unique(pages[peers] * (values.max() + 1) + values[peers], return_inverse=True)[1]
+    return [candidate.parameter for candidate in sorted(chosen, key=lambda candidate: candidate.place)]
+
+
+def _changes_size(pages: np.ndarray, values: np.ndarray, sizes: np.ndarray) -> bool:
+    """Whether responses for one page differ more in log size when a parameter's values differ than when they agree."""
+
+    def typical_step(order: np.ndarray, *, agreeing: bool) -> float:
+        ordered = values[order]
+        paired = (np.diff(pages[order]) == 0) & ((np.diff(ordered) == 0) == agreeing) & (ordered[1:] + ordered[:-1] > 0)
+        steps = np.abs(np.diff(sizes[order]))[paired]
+        return float(np.median(steps)) if len(steps) >= MIN_SIZE_PAIRS else np.nan
+
+    spread = typical_step(np.lexsort((values, pages)), agreeing=True)
+    return typical_step(np.argsort(pages, kind="stable"), agreeing=False) > 3 * spread + SIZE_STEP
