@@ -4,7 +4,7 @@ import polars as pl
 
 from clickbraid.clean.lines import EVIDENCE, one_a_second
 from clickbraid.clean.reasons import first_reason, first_true
-from clickbraid.clean.steps import AT_ONCE
+from clickbraid.clean.tracing import AT_ONCE, SUBMITTED
 from clickbraid.records import Record
 
 FEW, MANY, VERY_MANY = 5, 20, 50
@@ -34,6 +34,8 @@ class Habits(Record, frozen=True):
         The manners in which a visitor who loads no assets is more likely a robot than a person.
     browsers_named
         Whether most visitors have a browser's user agent.
+    referrers_sent
+        Whether the log shows people following links.
     behind_proxy
         Whether addresses stand for many people, so that a visitor's pace means nothing.
     """
@@ -41,6 +43,7 @@ class Habits(Record, frozen=True):
     assets_loaded: bool = False
     assets_expected: tuple[str, ...] = ()
     browsers_named: bool = False
+    referrers_sent: bool = False
     behind_proxy: bool = False
 
 
@@ -59,6 +62,8 @@ def profile_visitors(requests: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataF
         "moves": paced & pl.col("referrer").is_null(),
         "referrals": source == "other site",
         "rearrivals": step & (gap < READING) & pl.col("referrer").is_not_null() & (source != "internal"),
+        "posts": SUBMITTED,
+        "referrers": pl.col("referrer").is_not_null(),
         "cached": pl.col("status") == 304,
         "linked_downloads": step & (pl.col("kind") == "download") & pl.col("referrer").is_not_null(),
     }
@@ -85,14 +90,16 @@ def profile_visitors(requests: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataF
 def learn_habits(visitors: pl.DataFrame) -> Habits:
     """Learn what is normal from a sample's profiles."""
     browsers_named = bool(visitors["browser"].sum() * 2 > len(visitors))
-    plausible = visitors.filter(why_robot(Habits(browsers_named=browsers_named, behind_proxy=True), ()).is_null())
+    referrers_sent = bool((visitors["follows"] > 0).sum() >= FEW)
+    lenient = Habits(browsers_named=browsers_named, referrers_sent=referrers_sent, behind_proxy=True)
+    plausible = visitors.filter(why_robot(lenient, ()).is_null())
     odds, doubtful = _odds_of_no_assets(plausible)
     # Those odds say how many people to expect among the visitors of each manner who load nothing.
     manners = plausible.filter(pl.col("manner").is_in(doubtful)).group_by("manner").agg(bare=BARE.sum(), all=pl.len())
     people = (pl.col("all") - pl.col("bare") + 1) * odds
     assets_expected = tuple(manners.filter(people < pl.col("bare") / 2)["manner"].sort())
     proxied = behind_proxy(plausible.filter(~BARE) if odds < 1 else plausible)
-    return Habits(odds < 1, assets_expected, browsers_named, proxied)
+    return Habits(odds < 1, assets_expected, browsers_named, referrers_sent, proxied)
 
 
 def _odds_of_no_assets(visitors: pl.DataFrame) -> tuple[float, list[str]]:
@@ -122,17 +129,19 @@ def why_robot(habits: Habits, disabled: tuple[str, ...]) -> pl.Expr:
     """The reason for each profile that is a robot's. It takes more to condemn a visitor who loads assets."""
     steps, requests, probes, errors = pl.col("steps"), pl.col("requests"), pl.col("probe"), pl.col("error")
     alone = not habits.behind_proxy
+    unusual = pl.col("manner").is_in(habits.assets_expected)
     hurried = pl.col("hasty") >= (requests / 2).clip(FEW)
+    odd = ~pl.col("browser") | unusual
     tolerated = 0 if habits.assets_loaded else PROBING_SHARE * steps
     probing = (
         pl.when(BARE)
         .then(probes + pl.col("back office") > tolerated)
-        .otherwise((probes >= (PROBING_SHARE * steps).clip(FEW)) | ((probes > 0) & (hurried | ~pl.col("browser"))))
+        .otherwise((probes >= (PROBING_SHARE * steps).clip(FEW)) | ((probes > 0) & (hurried | odd)))
     )
     enough = steps >= pl.when(BARE).then(MANY).otherwise(VERY_MANY)
     clockwork = (pl.col("steady") >= (MOSTLY * requests).clip(MANY)) & (pl.col("follows") == 0)
     anonymous = pl.col("address") != pl.col("visitor_key")  # A logged id takes the place of both.
-    needs_assets = (pl.col("manner").is_in(habits.assets_expected) & anonymous) | (enough & habits.assets_loaded)
+    needs_assets = (unusual & anonymous) | (enough & habits.assets_loaded)
     excused = (pl.col("cached") > 0) | (pl.col("linked_downloads") == steps)
     rules = {
         "robot: probing": probing & (BARE | alone),
@@ -140,6 +149,7 @@ def why_robot(habits: Habits, disabled: tuple[str, ...]) -> pl.Expr:
         "robot: too fast": enough & (pl.col("hasty_steps") >= MOSTLY * steps) & alone,
         "robot: too regular": clockwork | (pl.col("steady_steps") >= (MOSTLY * steps).clip(VERY_MANY)),
         "robot: forged referrers": (pl.col("rearrivals") >= (steps / 2).clip(MANY)) & alone,
+        "robot: blind posts": BARE & (pl.col("posts") > 0) & (pl.col("referrers") == 0) & habits.referrers_sent,
         "robot: not a browser": BARE & ~pl.col("browser") & habits.browsers_named,
         "robot: no assets": BARE & needs_assets & ~excused,
     }

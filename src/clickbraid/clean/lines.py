@@ -73,7 +73,7 @@ def judge_requests(requests: pl.DataFrame, options: CleanOptions) -> pl.DataFram
     reason, failed = pl.col("reason"), (pl.col("status") >= 400).fill_null(False)
     uninvited = failed | pl.col("referrer").is_null()
     evidence = {
-        "asset": (reason == "asset") & ~failed,
+        "asset": (reason == "asset") & ~failed & ~pl.col("icon"),  # Link checkers and previews fetch icons too.
         "probe": pl.col("robots_txt") | ((reason == "back office") & uninvited),
         "back office": reason == "back office",
         "error": (reason != "asset") & pl.col("status").is_between(400, 498),

@@ -6,26 +6,16 @@ import polars as pl
 
 UNWANTED = ("outside the period", "other host", "excluded address", "excluded path", "excluded agent")
 INCOMPLETE = ("not a page view", "no page", "no visitor")
-DECLARED_ROBOTS = tuple(
-    f"robot: {kind}"
-    for kind in (
-        *("search engine", "AI crawler", "SEO tool", "advertising", "link preview", "feed reader", "monitor"),
-        *("scanner", "archiver", "research", "automated browser", "script", "other"),
-    )
+DECLARED_ROBOTS = (
+    *("robot: search engine", "robot: AI crawler", "robot: SEO tool", "robot: advertising", "robot: link preview"),
+    *("robot: feed reader", "robot: monitor", "robot: scanner", "robot: archiver", "robot: research"),
+    *("robot: automated browser", "robot: script", "robot: other"),
 )
 NOT_PAGES = ("asset", "feed", "data file", "site file", "back office", "API call", "error", "no page shown")
 NOT_STEPS = ("prefetch", "redirect", "repeated download", "polling", "loaded by a page")
-UNDECLARED_ROBOTS = tuple(
-    f"robot: {sign}"
-    for sign in (
-        "probing",
-        "mostly errors",
-        "too fast",
-        "too regular",
-        "forged referrers",
-        "not a browser",
-        "no assets",
-    )
+UNDECLARED_ROBOTS = (
+    *("robot: probing", "robot: mostly errors", "robot: too fast", "robot: too regular", "robot: forged referrers"),
+    *("robot: blind posts", "robot: not a browser", "robot: no assets"),
 )
 LI_REASONS = (
     *("suffix gif", "suffix jpg", "suffix jpeg", "suffix css", "suffix js", "not GET"),
@@ -42,6 +32,8 @@ def first_reason(rules: Mapping[str, pl.Expr], disabled: Collection[str] = ()) -
 
 def first_true(cases: Mapping[str, pl.Expr], names: pl.Enum) -> pl.Expr:
     """The name of the first case that holds for each row, or null."""
+    if not cases:
+        return pl.lit(None, names)
     index = pl.lit(None, pl.UInt8)
     for number, holds in reversed(list(enumerate(cases.values()))):
         index = pl.when(holds).then(pl.lit(number, pl.UInt8)).otherwise(index)

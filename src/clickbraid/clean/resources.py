@@ -41,6 +41,7 @@ def describe_paths(paths: pl.Series) -> pl.DataFrame:
     lowered = paths.str.to_lowercase().to_frame("path").with_columns(suffix=path.str.extract(SUFFIX).fill_null(""))
     return lowered.select(
         asset=suffix.is_in(ASSET_SUFFIXES) | path.str.contains(ASSET_PATH),
+        icon=path.str.contains("favicon|touch-icon"),
         feed=path.str.contains(FEED_PATH),
         site_file=path.str.contains(SITE_FILE_PATH),
         robots_txt=path == "/robots.txt",

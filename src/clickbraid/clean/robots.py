@@ -32,7 +32,7 @@ TELLING_WORDS = {
     "robot: scanner": r"scan|nmap|nuclei",
     "robot: automated browser": r"headless|phantom|lighthouse",
     "robot: script": r"python|curl|wget|^java|perl|ruby|^php|^node|powershell|postman|wordpress|xml-?rpc",
-    "robot: other": r"bot|spider|crawl|scrap|fetch|archiv|http|www\.|\w@\w|google",
+    "robot: other": r"bot|spider|crawl|scrap|fetch|archiv|http|www\.|[a-z]@[a-z]|google|\(compatible;\)",
 }
 # Makers and models of phones, which in-app browsers report.
 INNOCENT_WORDS = r"cubot|fb(?:mf|bd)/google|google(?:/google)?;|google ?(?:toolbar|tv|pixel|nexus)"

@@ -3,7 +3,8 @@
 import polars as pl
 
 from clickbraid.clean.behaviour import Habits, learn_habits, profile_visitors, why_robot
-from clickbraid.clean.steps import Calls, learn_calls, link_form_results, why_no_step
+from clickbraid.clean.calls import Calls, learn_calls
+from clickbraid.clean.steps import link_form_results, why_no_step
 from clickbraid.records import Record
 from clickbraid.tables.sifted import Sifted, sift
 
@@ -17,9 +18,10 @@ class Norms(Record, frozen=True):
 
 def learn_norms(traced: pl.DataFrame, evidence: pl.DataFrame, disabled: tuple[str, ...]) -> Norms:
     """Learn from a sample's possible views, as `trace` gives them, and its lines of evidence."""
-    calls = learn_calls(traced)
-    judged = traced.with_columns(why_no_step(traced, calls, disabled))
-    return Norms(calls, learn_habits(profile_visitors(judged, evidence)))
+    visitors = profile_visitors(traced.with_columns(why_no_step(traced, Calls(), disabled)), evidence)
+    habits = learn_habits(visitors)
+    people = visitors.filter(why_robot(habits, disabled).is_null())["visitor_key"]
+    return Norms(learn_calls(traced.filter(pl.col("visitor_key").is_in(people.implode()))), habits)
 
 
 def judge_visits(traced: pl.DataFrame, evidence: pl.DataFrame, norms: Norms, disabled: tuple[str, ...]) -> Sifted:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from clickbraid.clean.steps import trace
+from clickbraid.clean.tracing import trace
 from clickbraid.clean.visits import judge_visits
 from clickbraid.sessions import li2009
 from clickbraid.sessions.options import VisitOptions

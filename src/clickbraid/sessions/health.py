@@ -3,8 +3,10 @@
 import polars as pl
 
 from clickbraid.clean.behaviour import behind_proxy
+from clickbraid.pages import split_urls
 from clickbraid.sessions.options import VisitOptions
 from clickbraid.sessions.screening import is_log
+from clickbraid.tables.distinct import per_distinct
 from clickbraid.tables.views import has
 
 ENOUGH = 30
@@ -25,10 +27,10 @@ def check_health(
     """What is wrong with the input, from a screened sample, the views found in it, and the whole input's counts."""
     found = [_unreadable(lines, rejected), _unfiltered(sample, options)]
     if is_log(sample) and len(views):
-        views = views.join(sample.select("position", "visitor_key", "address", "agent", "browser"), on="position")
-        arrivals = _arrivals(views)
-        found += [_proxy(views), _no_referrers(sample), _no_agents(sample)]
-        found += [_scrambled(arrivals, _first_loads(sample)), _sampled(arrivals)]
+        viewed = sample.join(views, on="position", how="semi")
+        clicks = _clicks(viewed, sample)
+        found += [_proxy(viewed), _no_referrers(sample), _no_agents(sample)]
+        found += [_sampled(clicks) or _scrambled(clicks) or _assets_first(sample)]
     return [warning for warning in found if warning]
 
 
@@ -47,8 +49,8 @@ def _unfiltered(sample: pl.DataFrame, options: VisitOptions) -> str | None:
     return "The input doesn't say which host each request was for, so --host left nothing out. Log the host too."
 
 
-def _proxy(views: pl.DataFrame) -> str | None:
-    clients = views.group_by("address", "agent").agg(pl.col("browser").any(), steps=pl.len())
+def _proxy(viewed: pl.DataFrame) -> str | None:
+    clients = viewed.group_by("address", "agent").agg(pl.col("browser").any(), steps=pl.len())
     if not behind_proxy(clients):
         return None
     return (
@@ -75,45 +77,53 @@ def _no_agents(sample: pl.DataFrame) -> str | None:
     )
 
 
-def _scrambled(arrivals: pl.DataFrame, first_loads: pl.DataFrame) -> str | None:
-    """Nothing can be asked for before the page that leads to it."""
-    signs = {
-        "clicks are logged before the page they were made on": (arrivals["seen_at"] > arrivals["time"]).drop_nulls(),
-        "visitors load assets just before their first page": first_loads["lead"].is_between(*SUSPICIOUS_LEAD),
-    }
-    shown = [
-        f"{early.sum() / len(early):.0%} of {sign}"
-        for sign, early in signs.items()
-        if len(early) >= ENOUGH and early.sum() > BACKWARD_SHARE * len(early)
-    ]
-    if not shown:
+def _scrambled(clicks: pl.DataFrame) -> str | None:
+    share = _share(clicks["seen_at"] > clicks["time"])
+    if share <= BACKWARD_SHARE:
         return None
     return (
-        f"The times look scrambled: {shown[0]}. The order of clicks, and so the paths, can't be trusted. "
-        "Use the log as the server wrote it, and check that all servers' clocks agree."
+        f"The times look scrambled: {share:.0%} of clicks are logged before the page they were made on, so paths "
+        "can't be trusted. Use the log as the server wrote it, and check that all servers' clocks agree."
     )
 
 
-def _sampled(arrivals: pl.DataFrame) -> str | None:
-    unseen = arrivals["seen_at"].null_count()
-    if len(arrivals) < ENOUGH or unseen <= UNSEEN_SHARE * len(arrivals):
+def _sampled(clicks: pl.DataFrame) -> str | None:
+    share = _share(clicks["seen_at"].is_null())
+    if share <= UNSEEN_SHARE:
         return None
     return (
-        f"The log looks sampled or incomplete: {unseen / len(arrivals):.0%} of clicks were made on a page that their "
-        "visitor never asked for, so sessions are in pieces. Turn sampling off, include every server's log, "
-        "or use the CDN's log if it caches pages."
+        f"The log looks sampled or incomplete: {share:.0%} of clicks were made on a page that their visitor never "
+        "asked for, so sessions are in pieces. Turn sampling off, include every server's log, or use the CDN's log "
+        "if it caches pages."
     )
 
 
-def _first_loads(sample: pl.DataFrame) -> pl.DataFrame:
-    """For each visitor who loads assets, the seconds by which the first of them comes before any other request."""
+def _assets_first(sample: pl.DataFrame) -> str | None:
+    """A sign of either fault that needs no referrers."""
     asset, second = pl.col("kind") == "asset", pl.col("time").dt.epoch("s")
     times = sample.select("visitor_key", asset=pl.when(asset).then(second), other=pl.when(~asset).then(second))
-    return times.group_by("visitor_key").agg(lead=pl.min("other") - pl.min("asset")).drop_nulls()
+    leads = times.group_by("visitor_key").agg(lead=pl.min("other") - pl.min("asset"))["lead"]
+    share = _share(leads.is_between(*SUSPICIOUS_LEAD))
+    if share <= BACKWARD_SHARE:
+        return None
+    return (
+        f"The log looks sampled, or its times scrambled: {share:.0%} of visitors load assets before their first page, "
+        "so paths can't be trusted. Use the whole log, as the server wrote it."
+    )
 
 
-def _arrivals(views: pl.DataFrame) -> pl.DataFrame:
-    """The time of each click from one own page to another, and when its visitor first saw the page it was made on."""
-    seen = views.group_by("visitor_key", "page").agg(seen_at=pl.min("time"))
-    clicks = views.filter(pl.col("source") == "internal", pl.col("referrer") != pl.col("page"))
-    return clicks.join(seen, left_on=["visitor_key", "referrer"], right_on=["visitor_key", "page"], how="left")
+def _share(cases: pl.Series) -> float:
+    """The share of known cases that are true, or 0 if they are too few to say."""
+    return float(cases.sum() / cases.count()) if cases.count() >= ENOUGH else 0.0
+
+
+def _clicks(viewed: pl.DataFrame, sample: pl.DataFrame) -> pl.DataFrame:
+    """The `time` of each click on one of the site's pages, and when its visitor first asked for that page.
+
+    Pages are known by their paths, as the site's hosts can't be learned from a bad log. Every site has "/".
+    """
+    made_on = pl.col("made_on")
+    clicks = viewed.with_columns(made_on=per_distinct(viewed["referrer"], split_urls)["path"])
+    clicks = clicks.filter(made_on != "/", made_on != pl.col("path"), made_on.is_in(pl.col("path").unique().implode()))
+    seen = sample.group_by("visitor_key", made_on="path").agg(seen_at=pl.min("time"))
+    return clicks.select("visitor_key", "made_on", "time").join(seen, on=["visitor_key", "made_on"], how="left")

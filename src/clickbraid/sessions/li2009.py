@@ -11,36 +11,25 @@ from clickbraid.tables.distinct import codes_in
 def identify(views: pl.DataFrame, rules: VisitRules, links: pl.DataFrame | None) -> tuple[pl.DataFrame, dict[str, int]]:
     """Give `visitor` and `session` to views in order of address and time, and count the users after each rule."""
     views = views.sort("visitor_key", "agent", maintain_order=True)
-    own_referrer = pl.when(pl.col("source") == "internal").then("referrer")
-    names = pl.concat([views["page"], views.select(own_referrer).to_series().drop_nulls()]).unique(maintain_order=True)
-    referrer = (
-        pl.when(pl.col("referrer").is_null())
-        .then(NO_REFERRER if rules.has_referrers else NOT_LOGGED)
-        .when(own_referrer.is_null())
-        .then(OUTSIDE)
-        .otherwise(pl.Series(codes_in(views["referrer"], names)))
+    starts_client = views.select(pl.struct("visitor_key", "agent").is_first_distinct()).to_series()
+    names = pl.concat([views["page"], views.filter(source="internal")["referrer"]]).unique(maintain_order=True)
+    pages, referrers = codes_in(views["page"], names), codes_in(views["referrer"], names)
+    referrers[(views["source"] != "internal").to_numpy()] = OUTSIDE
+    referrers[views["referrer"].is_null().to_numpy()] = NO_REFERRER if rules.has_referrers else NOT_LOGGED
+
+    users = split_users(starts_client.to_numpy(), pages, referrers, *_site_map(links, names))
+    by_user = np.argsort(users, kind="stable")
+    times = views["time"].dt.epoch("us").to_numpy()
+    sessions = split_sessions(
+        users[by_user], times[by_user], pages[by_user], referrers[by_user], len(names), round(rules.timeout * 1e6)
     )
-    views = views.with_columns(
-        starts_client=pl.struct("visitor_key", "agent").is_first_distinct(),
-        page_code=codes_in(views["page"], names),
-        referrer_code=referrer.cast(pl.Int32),
-    )
-    site_map = _site_map(links, names)
-    views = views.with_columns(
-        visitor=split_users(*_arrays(views, "starts_client", "page_code", "referrer_code"), *site_map)
-    ).sort("visitor", maintain_order=True)
-    clicks = _arrays(views, "visitor", "time", "page_code", "referrer_code")
-    views = views.with_columns(session=split_sessions(*clicks, len(names), round(rules.timeout * 1e6)))
+    views = views[by_user].with_columns(visitor=users[by_user], session=sessions)
     counts = {
         "users by address": views["visitor_key"].n_unique(),
-        "users by address, browser and system": int(views["starts_client"].sum()),
+        "users by address, browser and system": int(starts_client.sum()),
         "users by reachable pages": views["visitor"].n_unique(),
     }
     return views.sort("session", maintain_order=True), counts
-
-
-def _arrays(views: pl.DataFrame, *columns: str) -> list[np.ndarray]:
-    return [views[column].to_physical().to_numpy(writable=True) for column in columns]
 
 
 def _site_map(links: pl.DataFrame | None, names: pl.Series) -> tuple[np.ndarray, np.ndarray, bool]:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from clickbraid.clean.steps import trace
+from clickbraid.clean.tracing import trace
 from clickbraid.clean.visits import Norms, judge_visits, learn_norms
 from clickbraid.pages import Groups, PageOptions, PageRules, learn_groups, learn_pages
 from clickbraid.records import Record

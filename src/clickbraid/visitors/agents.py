@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from clickbraid.tables.distinct import per_distinct
+
 DEVICE = pl.Enum(["desktop", "mobile", "tablet", "unknown"])
 BROWSER = r"^(?:Mozilla|Opera|Lynx|w3m|E?Links|Dillo|NetSurf|UCWEB|BlackBerry|Nokia)"
 
@@ -36,4 +38,6 @@ def software(agents: pl.Series) -> pl.Series:
         found = ua_parser.parse_user_agent(agent or ""), ua_parser.parse_os(agent or "")
         return "/".join(f"{part.family} {part.major}" if part else "" for part in found)
 
-    return pl.Series([name(agent) for agent in agents], dtype=pl.String)
+    # Build numbers and ids can make every agent distinct.
+    plain = agents.str.replace_all("[0-9]{4,}", "0")
+    return per_distinct(plain, lambda distinct: pl.Series([name(agent) for agent in distinct], dtype=pl.String))

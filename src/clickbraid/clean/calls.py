@@ -1,0 +1,90 @@
+"""Requests that pages make by themselves, though their URLs look like pages: widgets, suggestions, prefetches."""
+
+import polars as pl
+
+from clickbraid.clean.tracing import AT_ONCE, REDIRECTED
+from clickbraid.records import Record
+from clickbraid.tables.distinct import per_distinct
+
+WHILE_LOADING = 10.0  # Seconds.
+WITNESSES_AT_LEAST = 5
+AUTOMATIC_SHARE = 0.6
+REFERRED_SHARE = 0.1
+BURST_AT_LEAST = 3
+
+
+class Calls(Record, frozen=True):
+    """What a site's pages fetch by themselves.
+
+    Attributes
+    ----------
+    endpoints
+        Shapes of URL: a path with 0 for each number, then the names in its query.
+    echoes
+        The names in a query with which pages ask for their own URL again.
+    api_has_pages
+        Whether paths that look like an API's are pages here, as on a site that documents one.
+    """
+
+    endpoints: tuple[str, ...] = ()
+    echoes: tuple[str, ...] = ()
+    api_has_pages: bool = False
+
+
+def learn_calls(traced: pl.DataFrame) -> Calls:
+    """Find, among people's requests, what comes on the heels of a page or like clockwork, and leads nowhere."""
+    gap, again = pl.col("gap"), pl.col("again")
+    from_page = (pl.col("followed") | again | pl.col("referrer").is_null()) & ~REDIRECTED.shift()
+    requests = traced.hstack(_shapes(traced)).with_columns(
+        automatic=((from_page & (gap <= AT_ONCE)) | (again & pl.col("steady"))).fill_null(False),
+        echoed=again & (gap <= WHILE_LOADING) & pl.col("names").ne_missing(pl.col("names").shift()),
+    )
+    requests = requests.filter(~REDIRECTED)
+    api = requests.filter(kind="maybe API")["referred"]
+    api_has_pages = bool(api.sum() > REFERRED_SHARE * len(api))
+    pages = requests.filter("referred", "followed")["automatic"]
+    clicks = pages if len(pages) else requests.filter(gap.is_not_null())["automatic"]
+    if clicks.sum() > AUTOMATIC_SHARE * len(clicks):  # Times are too coarse or too dense to tell a click by.
+        return Calls(api_has_pages=api_has_pages)
+    endpoints = _usually(requests, "shape", "automatic", pl.mean("referred") <= REFERRED_SHARE)
+    echoes = _usually(requests, "names", "echoed", pl.col("page").n_unique() >= WITNESSES_AT_LEAST)
+    return Calls(endpoints, echoes, api_has_pages)
+
+
+def _usually(requests: pl.DataFrame, key: str, sign: str, condition: pl.Expr) -> tuple[str, ...]:
+    """The keys whose requests mostly show a sign, for several visitors, and together meet a condition."""
+    witnessed = pl.col("visitor_key").filter(sign).n_unique() >= WITNESSES_AT_LEAST
+    suspects = requests.filter(pl.mean(sign).over(key) >= AUTOMATIC_SHARE)
+    return tuple(suspects.group_by(key).agg(found=witnessed & condition).filter("found")[key].drop_nulls().sort())
+
+
+def _shapes(requests: pl.DataFrame) -> pl.DataFrame:
+    """Each request's `shape`, and the `names` in its query. The path is the page's, so nothing private is in it."""
+    path = per_distinct(requests["page"], lambda pages: pages.str.replace(r"\?.*", "").str.replace_all("[0-9]+", "0"))
+    names = per_distinct(
+        requests["query"], lambda queries: "?" + (queries + "&").str.replace_all(r"(=)[^&]*&|[^&=]*&", "$1")
+    )
+    return pl.DataFrame({"shape": path + names.fill_null(""), "names": names})
+
+
+def are_calls(traced: pl.DataFrame, calls: Calls) -> pl.Series:
+    """Whether each request was made by a page."""
+    called = _in_burst(traced)
+    if calls.endpoints or calls.echoes:
+        known = pl.col("shape").is_in(calls.endpoints) | (pl.col("names").is_in(calls.echoes) & traced["again"])
+        after_a_page = traced["gap"].is_not_null() & traced["source"].is_in(["internal", "direct"])
+        called |= _shapes(traced).select(known).to_series() & after_a_page
+    return called
+
+
+def _in_burst(traced: pl.DataFrame) -> pl.Series:
+    """Whether each request is one of several for pages that a page links to, made as it loads and never opened."""
+    is_head = pl.col("gap").fill_null(AT_ONCE) >= AT_ONCE
+    rows = traced.with_columns(head=pl.when(is_head).then(pl.int_range(pl.len())).forward_fill()).with_row_index()
+    rows = rows.select("index", "head", "time", "referrer").filter(
+        traced.select(~is_head & pl.col("followed") & ~pl.col("referred") & ~REDIRECTED).to_series()
+    )
+    heads = traced.select("time", "page")[rows["head"]]
+    soon = (pl.col("time") - heads["time"]).dt.total_seconds() <= AT_ONCE
+    burst = rows.filter(soon, pl.col("referrer") == heads["page"]).filter(pl.len().over("head") >= BURST_AT_LEAST)
+    return pl.repeat(False, len(traced), eager=True).scatter(burst["index"], True)

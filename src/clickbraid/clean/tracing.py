@@ -1,0 +1,35 @@
+"""How each request relates to the others of its visitor."""
+
+import polars as pl
+
+from clickbraid.tables.distinct import encode
+
+AT_ONCE = 2.0  # Seconds. Nobody reads a page and clicks as fast, time after time.
+STEADY_TOLERANCE = 0.05
+
+REDIRECTED = (pl.col("status").is_between(300, 399) & (pl.col("status") != 304)).fill_null(False)
+SUBMITTED = pl.col("method") == "POST"
+
+
+def trace(requests: pl.DataFrame) -> pl.DataFrame:
+    """Add these columns to requests that are in order and have `page`, `referrer` and `source`.
+
+    - `gap`: the seconds since the visitor's last request, or null for its first.
+    - `steady`: the gap is as long as the one before.
+    - `again`: the last request was for the same page.
+    - `followed`: it came from another page that the visitor asked for.
+    - `referred`: a request for another page came from it.
+    """
+    visitor, gap = pl.col("visitor_key"), pl.col("gap")
+    codes = pl.Series(encode(pl.concat([requests["page"], requests["referrer"]])).codes).cast(pl.UInt64)
+    # Keys are hashes, so a key plus a page's code names that visitor's views of that page.
+    pairs = requests.select(page=visitor + codes[: len(requests)], referrer=visitor + codes[len(requests) :])
+    links = pl.when(pl.col("page") != pl.col("referrer")).then("referrer")
+    relations = pairs.select(
+        again=pl.col("page").eq_missing(pl.col("page").shift()),
+        followed=links.is_in(pl.col("page").implode()).fill_null(False),
+        referred=pl.col("page").is_in(links.implode()),
+    )
+    seconds = pl.when(visitor == visitor.shift()).then(pl.col("time").diff().dt.total_microseconds() / 1e6)
+    steady = (gap >= AT_ONCE) & (gap.diff().abs() <= (gap * STEADY_TOLERANCE).clip(1))
+    return requests.with_columns(*relations, gap=seconds).with_columns(steady=steady.fill_null(False))

@@ -1,0 +1,50 @@
+import polars as pl
+import pytest
+
+from clickbraid.sessions import VisitOptions, check_health
+from tests.sessions.builders import crowd, requests, run
+
+LOG = requests(crowd(80))
+NO_ASSETS = LOG.filter(~pl.col("path").str.contains(r"\."))
+NOTHING = pl.lit(None, pl.String)
+SHUFFLED = pl.col("time").shuffle(seed=0).over("ip")
+
+
+@pytest.mark.parametrize("rules", ["default", "li2009"])
+@pytest.mark.parametrize(
+    ("log", "expected"),
+    [
+        (LOG, []),
+        (NO_ASSETS, []),
+        (LOG.head(5), []),
+        (LOG.with_columns(ip=pl.lit("10.0.0.1")), ["proxy"]),
+        (LOG.with_columns(ip=pl.lit("10.0.0.1"), user_agent=NOTHING), ["proxy", "User-Agent"]),
+        (LOG.with_columns(referrer=NOTHING), ["Referer"]),
+        (LOG.with_columns(user_agent=NOTHING), ["User-Agent"]),
+        (NO_ASSETS.with_columns(SHUFFLED), ["scrambled"]),
+        (NO_ASSETS.sample(fraction=0.25, seed=0), ["sampled"]),
+    ],
+)
+def test_warnings(log, expected, rules):
+    warnings = run(log, rules=rules).warnings
+    assert len(warnings) == len(expected)
+    assert all(word in warning for word, warning in zip(expected, warnings, strict=True))
+
+
+def test_assets_show_scrambled_times_where_there_are_no_referrers():
+    jittered = pl.col("time") + pl.duration(seconds=pl.int_range(pl.len()).shuffle(seed=0))
+    assert "scrambled" in run(LOG.with_columns(jittered, referrer=NOTHING)).warnings[-1]
+
+
+def test_a_proxy_is_no_matter_with_cookies():
+    assert run(LOG.with_columns(ip=pl.lit("10.0.0.1"), cookie="uid=" + pl.col("ip"))).warnings == []
+
+
+def test_a_host_that_cannot_be_chosen():
+    assert "--host" in run(LOG, hosts=("shop.example",)).warnings[0]
+
+
+def test_many_unreadable_lines():
+    nothing, options = pl.DataFrame(), VisitOptions()
+    assert check_health(nothing, nothing, options, lines=1000, rejected=10) == []
+    assert "--log-format" in check_health(nothing, nothing, options, lines=1000, rejected=200)[0]
