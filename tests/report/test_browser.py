@@ -1,8 +1,8 @@
 """The report as a person meets it: opened from a file in a real browser."""
 
+import json
 import shutil
 
-import msgspec
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -51,16 +51,17 @@ def style(locator, name):
     return locator.evaluate("(element, name) => getComputedStyle(element)[name]", name)
 
 
-def test_figures_are_those_of_summary_json(show):
-    page = show(render_report(shop_summary()))
-    stored = msgspec.json.decode(msgspec.json.encode(shop_summary()))
+def test_figures_are_those_of_summary_json(show, shop_result, tmp_path):
+    shop_result.save(tmp_path / "result")
+    page = show((tmp_path / "result" / "report.html").read_text(encoding="utf-8"))
+    stored = json.loads((tmp_path / "result" / "summary.json").read_bytes())
     for total in ("sessions", "visitors", "views"):
         assert numbers(page.locator(f"#{total}")) == [stored[total]]
+    stored["clusters"].sort(key=lambda cluster: -cluster["sessions"])
     assert page.locator(".card h3").all_inner_texts() == [cluster["name"] for cluster in stored["clusters"]]
     assert numbers(page.locator(".card .count")) == [cluster["sessions"] for cluster in stored["clusters"]]
     shares = [float(text.rstrip("%")) / 100 for text in page.locator(".card .share").all_inner_texts()]
     assert shares == pytest.approx([cluster["share"] for cluster in stored["clusters"]], abs=0.005)
-    expect(page.locator("#unclassified")).to_contain_text(f"{stored['unclassified']} visits")
     lines, *removed, views = numbers(page.locator("#ledger th + td"))
     assert (lines, lines + sum(removed), views) == (stored["lines"], views, stored["views"])
 

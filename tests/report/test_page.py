@@ -39,6 +39,16 @@ def test_what_the_input_cannot_say_is_left_out():
         assert absent not in text
 
 
+def test_the_unclassified_make_up_the_total():
+    assert f"{shop_summary().unclassified} visits fit none" in text_of(render_report(shop_summary()))
+
+
+def test_one_page_visits_are_told_by_their_pages_and_the_first_path_is_open():
+    html = render_report(summary_of({"/a": 6, "/b": 2}, {"/ /c": 3}))
+    assert "The page they saw Visits Share /a 6 75% /b 2 25%" in text_of(html)
+    assert re.findall(r'id="(kind-\d)" open', html) == ["kind-1"]
+
+
 def test_change_is_put_in_words():
     first, *_, last = compared().clusters
     text = text_of(render_report(compared()))

@@ -24,7 +24,7 @@ def test_the_funnel_goals_and_change_are_told():
     summary = compared()
     text = printed(summary)
     assert f"{summary.lines:,} lines → {summary.views:,} page views → {summary.sessions:,} visits" in text
-    assert "3 unreadable, 4,000 robots" in text
+    assert "3 unreadable, 4,000 from robots" in text
     assert f"▼ −{100 * summary.clusters[0].share:.1f}" in text
     assert f"{summary.clusters[2].traffic.any_goal.rate:.0%}" in text
     assert "a new kind" in text

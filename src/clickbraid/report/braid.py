@@ -20,15 +20,14 @@ class Knot(NamedTuple):
 
 
 def lay_out(views: list[ExampleView]) -> list[Knot]:
-    """Give each new strand the top lane that is free, which an ended strand's is again."""
-    last_view = {view.strand: index for index, view in enumerate(views)}
+    """The first strand is the trunk, and runs to the end. Each other takes the top lane that is free."""
+    last_view = {view.strand: index for index, view in enumerate(views)} | {views[0].strand: len(views) - 1}
     lanes: dict[int, int] = {}
     knots = []
     for index, view in enumerate(views):
         arriving = sorted(lanes.values())
         opens = view.strand not in lanes
         lane = lanes.setdefault(view.strand, min(set(range(len(lanes) + 1)) - set(arriving)))
-        if last_view[view.strand] == index:
-            del lanes[view.strand]
+        lanes = {strand: its_lane for strand, its_lane in lanes.items() if last_view[strand] > index}
         knots.append(Knot(view, lane, opens and lane > 0, arriving, sorted(lanes.values())))
     return knots

@@ -35,7 +35,7 @@ def notebook_html(summary: Summary) -> str:
 
 
 def _render(template: str, summary: Summary) -> str:
-    detailed = [cluster for cluster in summary.clusters if cluster.sessions][:DETAILED_CLUSTERS]
+    detailed = [cluster for cluster in rows.by_size(summary) if cluster.sessions][:DETAILED_CLUSTERS]
     return _templates().get_template(template).render(summary=summary, palette=Palette(summary), detailed=detailed)
 
 
@@ -52,6 +52,7 @@ def _templates() -> Environment:
     )
     templates.globals.update(words=words, rows=rows, findings=findings, sankey=sankey, braid=braid)
     templates.globals.update(COLOURS=COLOURS, OTHER=OTHER, LEFT=LEFT, CONVERTED=CONVERTED)
+    templates.tests.update(one_page=rows.is_one_page)
     templates.filters.update(
         number=words.number,
         counted=words.counted,

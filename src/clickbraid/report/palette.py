@@ -68,6 +68,6 @@ class Palette(dict[str, Swatch]):
         """The initials of a label, or else its first letter with a later one, or with a number."""
         parts: list[str] = re.findall(r"[^\W_]+", label) or ["/"]
         first, *others = parts
-        taken = {swatch.tag for swatch in self.values()}
-        seconds = chain((word[0] for word in others), first[1:], *others, [""], map(str, count(2)))
-        return next(tag for second in seconds if (tag := first[0].upper() + second.lower()) not in taken)
+        taken = {swatch.tag.lower() for swatch in self.values()}
+        seconds = chain((word[0].upper() for word in others), first[1:], *others, [""], map(str, count(2)))
+        return next(tag for second in seconds if (tag := first[0].upper() + second).lower() not in taken)

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from clickbraid.summary.records import UNCLASSIFIED, Change, Cluster, Summary, Traffic
 
+# A step that fewer visits take is a side trip, and is shown as one.
+MOST = 0.5
 # What can follow a step of a typical path: the fields of `PathStep` that add up to `reached`, and their names.
 FATES = {"went_on": "Go on", "converted": "End with a goal reached", "strayed": "Turn off the path", "left": "Leave"}
 
@@ -69,9 +71,14 @@ class Outcome(NamedTuple):
     lines: int
 
 
+def by_size(summary: Summary) -> list[Cluster]:
+    """A baseline's clusters keep their ids, which are then no longer in order of size."""
+    return sorted(summary.clusters, key=lambda cluster: -cluster.sessions)
+
+
 def kinds(summary: Summary) -> list[Kind]:
     """The clusters and the unclassified, which add up to all sessions."""
-    found = [Kind(cluster.id, cluster.name, cluster.sessions, cluster.share) for cluster in summary.clusters]
+    found = [Kind(cluster.id, cluster.name, cluster.sessions, cluster.share) for cluster in by_size(summary)]
     if summary.unclassified:
         found.append(Kind(UNCLASSIFIED, "Unclassified", summary.unclassified, summary.unclassified / summary.sessions))
     return found
@@ -79,14 +86,14 @@ def kinds(summary: Summary) -> list[Kind]:
 
 def shifts(summary: Summary) -> list[Shift]:
     """The shares that can be compared with the baseline's. A new cluster has none."""
-    found = [_shift(cluster.id, cluster.name, cluster.change) for cluster in summary.clusters]
+    found = [_shift(cluster.id, cluster.name, cluster.change) for cluster in by_size(summary)]
     found.append(_shift(UNCLASSIFIED, "Unclassified", summary.baseline.unclassified if summary.baseline else None))
     return list(filter(None, found))
 
 
 def goal_shifts(summary: Summary) -> list[Shift]:
     """The rates of reaching any goal that can be compared with the baseline's."""
-    found = (_shift(c.id, c.name, c.traffic.any_goal.change) for c in summary.clusters if c.traffic.any_goal)
+    found = (_shift(c.id, c.name, c.traffic.any_goal.change) for c in by_size(summary) if c.traffic.any_goal)
     return list(filter(None, found))
 
 
@@ -112,6 +119,11 @@ def path(cluster: Cluster) -> list[PathStep]:
         )
         for number, step in enumerate(cluster.steps, 1)
     ]
+
+
+def is_one_page(cluster: Cluster) -> bool:
+    """Whether its visits are told better by their pages than by a path."""
+    return len(cluster.steps) == 1 and cluster.traffic.length is not None and cluster.traffic.length.high == 1
 
 
 def main_exit(cluster: Cluster) -> PathStep | None:
@@ -140,8 +152,8 @@ def set_aside(summary: Summary) -> dict[str, dict[str, int]]:
     robots = {f"robot: {name}" for name in summary.robots}
     outcomes = {
         "Unreadable": summary.rejections,
-        "Robots": summary.robots,
-        "Not page views": {reason: lines for reason, lines in summary.dropped.items() if reason not in robots},
+        "From robots": summary.robots,
+        "Not counted as views": {reason: lines for reason, lines in summary.dropped.items() if reason not in robots},
     }
     return {outcome: dict(Counter(reasons).most_common()) for outcome, reasons in outcomes.items() if reasons}
 

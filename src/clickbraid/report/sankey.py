@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from clickbraid.summary.records import CONVERTED, LEFT, OTHER, Flow
 
-ALL_SESSIONS_HEIGHT = 280
+ALL_SESSIONS_HEIGHT = 340
 LABEL_HEIGHT = 22
 GAP = 6
 HAIRLINE = 0.4
@@ -45,6 +45,12 @@ class Sankey(NamedTuple):
     ribbons: list[Ribbon]
     columns: int
     height: float
+
+    def onward(self, box: Box) -> list[tuple[str, int]]:
+        """The groups that a box's sessions go to next, the largest first."""
+        index = self.boxes.index(box)
+        ways = [(self.boxes[ribbon.target].group, ribbon.sessions) for ribbon in self.ribbons if ribbon.source == index]
+        return sorted(ways, key=lambda way: -way[1])
 
 
 def lay_out(flows: list[Flow]) -> Sankey:

@@ -35,12 +35,12 @@ def _funnel(summary: Summary) -> Text:
 def _clusters(summary: Summary) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold underline")
     table.add_column("#", justify="right", style="dim", no_wrap=True)
-    table.add_column("Kind of visit and typical path", overflow="fold")
+    table.add_column("Kind of visit, and the steps most take", overflow="fold")
     headings = ["Visits", "Share", "Pages"]
     headings += ["Goal"] * bool(summary.traffic.goals) + ["Change"] * bool(summary.baseline)
     for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)
-    for cluster in summary.clusters:
+    for cluster in rows.by_size(summary):
         figures = _figures(cluster)
         table.add_row(str(cluster.id), _name_and_path(cluster), *(figures[heading] for heading in headings))
     for kind in rows.kinds(summary)[len(summary.clusters) :]:
@@ -50,7 +50,7 @@ def _clusters(summary: Summary) -> Table:
 
 def _name_and_path(cluster: Cluster) -> Text:
     text = Text.assemble((plain(clip(cluster.name)), "bold"))
-    path = " → ".join(clip(step.label, LONGEST_LABEL) for step in cluster.steps)
+    path = " → ".join(clip(step.label, LONGEST_LABEL) for step in cluster.steps if step.reached_share >= rows.MOST)
     if path not in cluster.name:
         text.append(f"\n{plain(path)}", "dim")
     return text

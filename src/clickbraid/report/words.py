@@ -97,16 +97,19 @@ def dates(start: str | None, end: str | None) -> str:
     return f"{first.removesuffix(last[-5:])} – {last}"
 
 
-def source(summary: Summary) -> str:
-    """The first input's name, and how many others there were."""
-    if not summary.inputs:
-        return ""
-    others = summary.files - 1
-    return clip(summary.inputs[0], 60) + (f" and {counted(others, 'more file')}" if others > 0 else "")
-
-
 def title(summary: Summary) -> str:
     return f"Visits to {clip(summary.hosts[0], 60) if summary.hosts else 'your site'}"
+
+
+def subtitle(summary: Summary) -> str:
+    """When the visits were, where they were read from, and whether there were more hosts than the title names."""
+    parts = [dates(summary.start, summary.end)]
+    if summary.inputs:
+        more_files = f" and {counted(summary.files - 1, 'more file')}" if summary.files > 1 else ""
+        parts.append(clip(summary.inputs[0], 60) + more_files)
+    if len(summary.hosts) > 1:
+        parts.append(f"with {counted(len(summary.hosts) - 1, 'more host')}")
+    return " · ".join(filter(None, parts))
 
 
 def line_noun(summary: Summary) -> str:
