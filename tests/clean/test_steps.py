@@ -54,10 +54,10 @@ def test_polling_does_not_keep_a_session_open():
 
 
 def visits_with(extra):
-    """Each person sees two pages, and `extra` gives what follows the first."""
+    """Each person sees three pages, and `extra` gives what follows the first."""
     hits = []
     for person, page in enumerate(PAGES):
-        lines = [hit(0, page, SEARCH), extra(page), hit(40 + person, "/end", page)]
+        lines = [hit(0, page, SEARCH), extra(page), hit(40, "/more", page), hit(55, "/end", "/more")]
         hits += [line | {"ip": address(person)} for line in lines]
     return run(hits)
 
@@ -65,12 +65,12 @@ def visits_with(extra):
 def test_what_pages_fetch_by_themselves_is_learned():
     found = visits_with(lambda page: hit(1, f"/widget/{len(page)}?for={page}", page))
     assert found.rules.norms.calls.endpoints == ("/widget/0?for=",)
-    assert found.reasons == [None, "loaded by a page", None] * len(PAGES)
+    assert found.reasons == [None, "loaded by a page", None, None] * len(PAGES)
 
 
 def test_a_page_that_asks_for_itself_again_is_learned():
     found = visits_with(lambda page: hit(6, f"{page}?related=1", page))
-    assert found.reasons == [None, "loaded by a page", None] * len(PAGES)
+    assert found.reasons == [None, "loaded by a page", None, None] * len(PAGES)
 
 
 def test_a_page_that_people_click_to_is_no_call():

@@ -19,6 +19,11 @@ def test_a_cookie_that_names_nobody_is_used_only_when_asked_for():
     assert run(hits, cookie="who").paths("visitor") == [["/a"], ["/b"]]
 
 
+def test_placeholders_and_changing_cookies_are_no_ids():
+    hits = [hit(0, "/a", cookie="uid=0; session=1"), hit(20, "/b", cookie="uid=0; session=2")]
+    assert run([*hits, hit(9, "/c", cookie="uid=0", ip="192.0.2.9")]).paths("visitor") == [["/a", "/b"], ["/c"]]
+
+
 def test_the_request_before_the_cookie_belongs_to_it():
     hits = [
         hit(0, "/a", cookie="uid=1"),
@@ -30,7 +35,11 @@ def test_the_request_before_the_cookie_belongs_to_it():
 
 
 def test_a_session_cookie_that_is_renewed_at_login_carries_on():
-    hits = [hit(0, "/login", cookie="sid=1"), hit(30, "/login", cookie="sid=1"), hit(31, "/account", cookie="sid=2")]
+    hits = [
+        hit(0, "/login", cookie="sid=1"),
+        hit(30, "/login", cookie="sid=1", method="POST"),
+        hit(31, "/account", cookie="sid=2"),
+    ]
     assert run(hits).paths() == [["/login", "/login", "/account"]]
 
 

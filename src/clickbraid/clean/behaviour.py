@@ -8,7 +8,7 @@ from clickbraid.clean.tracing import AT_ONCE, SUBMITTED
 from clickbraid.records import Record
 
 FEW, MANY, VERY_MANY = 5, 20, 50
-MOSTLY = 0.8
+HALF, MOSTLY = 0.5, 0.8
 PROBING_SHARE = 0.05
 READING, ASSETS_LOADED_WITHIN = 15, 30  # Seconds.
 
@@ -28,8 +28,8 @@ class Habits(Record, frozen=True):
 
     Attributes
     ----------
-    assets_loaded
-        Whether the log shows most people loading assets, which it doesn't if a CDN serves them.
+    assets_hidden
+        The share of people whose first page shows no assets in the log, because of a cache or a CDN.
     assets_expected
         The manners in which a visitor who loads no assets is more likely a robot than a person.
     browsers_named
@@ -40,7 +40,7 @@ class Habits(Record, frozen=True):
         Whether addresses stand for many people, so that a visitor's pace means nothing.
     """
 
-    assets_loaded: bool = False
+    assets_hidden: float = 1.0
     assets_expected: tuple[str, ...] = ()
     browsers_named: bool = False
     referrers_sent: bool = False
@@ -89,7 +89,7 @@ def profile_visitors(requests: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataF
 
 def learn_habits(visitors: pl.DataFrame) -> Habits:
     """Learn what is normal from a sample's profiles."""
-    browsers_named = bool(visitors["browser"].sum() * 2 > len(visitors))
+    browsers_named = bool(visitors["browser"].sum() > HALF * len(visitors))
     referrers_sent = bool((visitors["follows"] > 0).sum() >= FEW)
     lenient = Habits(browsers_named=browsers_named, referrers_sent=referrers_sent, behind_proxy=True)
     plausible = visitors.filter(why_robot(lenient, ()).is_null())
@@ -97,9 +97,9 @@ def learn_habits(visitors: pl.DataFrame) -> Habits:
     # Those odds say how many people to expect among the visitors of each manner who load nothing.
     manners = plausible.filter(pl.col("manner").is_in(doubtful)).group_by("manner").agg(bare=BARE.sum(), all=pl.len())
     people = (pl.col("all") - pl.col("bare") + 1) * odds
-    assets_expected = tuple(manners.filter(people < pl.col("bare") / 2)["manner"].sort())
+    assets_expected = tuple(manners.filter(people < HALF * pl.col("bare"))["manner"].sort())
     proxied = behind_proxy(plausible.filter(~BARE) if odds < 1 else plausible)
-    return Habits(odds < 1, assets_expected, browsers_named, referrers_sent, proxied)
+    return Habits(1 - 1 / (1 + odds), assets_expected, browsers_named, referrers_sent, proxied)
 
 
 def _odds_of_no_assets(visitors: pl.DataFrame) -> tuple[float, list[str]]:
@@ -122,7 +122,7 @@ def behind_proxy(people: pl.DataFrame) -> bool:
     addresses = people.group_by("address").agg(pl.sum("steps"), pl.col("browser").any(), visitors=pl.len())
     unnamed_crowd = ~pl.col("browser") & (pl.col("steps") > MOSTLY * pl.sum("steps"))
     shared = addresses.filter((pl.col("visitors") >= FEW) | unnamed_crowd)
-    return bool(shared["steps"].sum() > max(addresses["steps"].sum() / 2, MANY))
+    return bool(shared["steps"].sum() > max(HALF * int(addresses["steps"].sum()), MANY))
 
 
 def why_robot(habits: Habits, disabled: tuple[str, ...]) -> pl.Expr:
@@ -130,26 +130,24 @@ def why_robot(habits: Habits, disabled: tuple[str, ...]) -> pl.Expr:
     steps, requests, probes, errors = pl.col("steps"), pl.col("requests"), pl.col("probe"), pl.col("error")
     alone = not habits.behind_proxy
     unusual = pl.col("manner").is_in(habits.assets_expected)
-    hurried = pl.col("hasty") >= (requests / 2).clip(FEW)
+    hurried = pl.col("hasty") >= (HALF * requests).clip(FEW)
     odd = ~pl.col("browser") | unusual
-    tolerated = 0 if habits.assets_loaded else PROBING_SHARE * steps
-    probing = (
-        pl.when(BARE)
-        .then(probes + pl.col("back office") > tolerated)
-        .otherwise((probes >= (PROBING_SHARE * steps).clip(FEW)) | ((probes > 0) & (hurried | odd)))
-    )
+    tolerated = 0 if habits.assets_hidden < HALF else PROBING_SHARE * steps
+    bare_probing = probes + pl.col("back office") > tolerated
+    loaded_probing = (probes >= (PROBING_SHARE * steps).clip(FEW)) | ((probes > 0) & (hurried | odd))
     enough = steps >= pl.when(BARE).then(MANY).otherwise(VERY_MANY)
     clockwork = (pl.col("steady") >= (MOSTLY * requests).clip(MANY)) & (pl.col("follows") == 0)
-    anonymous = pl.col("address") != pl.col("visitor_key")  # A logged id takes the place of both.
-    needs_assets = (unusual & anonymous) | (enough & habits.assets_loaded)
-    excused = (pl.col("cached") > 0) | (pl.col("linked_downloads") == steps)
+    needs_assets = unusual | (enough & (habits.assets_hidden < 1 - MOSTLY))
+    has_id = pl.col("address") == pl.col("visitor_key")  # A logged id takes the place of both.
+    excused = has_id | (pl.col("cached") > 0) | (pl.col("linked_downloads") == steps)
+    blind = (pl.col("posts") > 0) & (pl.col("referrers") == 0) & (pl.col("moves") == 0)
     rules = {
-        "robot: probing": probing & (BARE | alone),
+        "robot: probing": pl.when(BARE).then(bare_probing).otherwise(loaded_probing & alone),
         "robot: mostly errors": BARE & (errors >= FEW) & (errors > steps),
         "robot: too fast": enough & (pl.col("hasty_steps") >= MOSTLY * steps) & alone,
         "robot: too regular": clockwork | (pl.col("steady_steps") >= (MOSTLY * steps).clip(VERY_MANY)),
-        "robot: forged referrers": (pl.col("rearrivals") >= (steps / 2).clip(MANY)) & alone,
-        "robot: blind posts": BARE & (pl.col("posts") > 0) & (pl.col("referrers") == 0) & habits.referrers_sent,
+        "robot: forged referrers": (pl.col("rearrivals") >= (HALF * steps).clip(MANY)) & alone,
+        "robot: blind posts": BARE & blind & habits.referrers_sent,
         "robot: not a browser": BARE & ~pl.col("browser") & habits.browsers_named,
         "robot: no assets": BARE & needs_assets & ~excused,
     }

@@ -9,6 +9,7 @@ from clickbraid.tables.distinct import per_distinct
 WHILE_LOADING = 10.0  # Seconds.
 WITNESSES_AT_LEAST = 5
 AUTOMATIC_SHARE = 0.6
+HASTY_CLICKS_SHARE = 0.3
 REFERRED_SHARE = 0.1
 BURST_AT_LEAST = 3
 
@@ -44,7 +45,7 @@ def learn_calls(traced: pl.DataFrame) -> Calls:
     api_has_pages = bool(api.sum() > REFERRED_SHARE * len(api))
     pages = requests.filter("referred", "followed")["automatic"]
     clicks = pages if len(pages) else requests.filter(gap.is_not_null())["automatic"]
-    if clicks.sum() > AUTOMATIC_SHARE * len(clicks):  # Times are too coarse or too dense to tell a click by.
+    if clicks.sum() > HASTY_CLICKS_SHARE * len(clicks):  # Times are too coarse or too dense to tell a click by.
         return Calls(api_has_pages=api_has_pages)
     endpoints = _usually(requests, "shape", "automatic", pl.mean("referred") <= REFERRED_SHARE)
     echoes = _usually(requests, "names", "echoed", pl.col("page").n_unique() >= WITNESSES_AT_LEAST)

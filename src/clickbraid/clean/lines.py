@@ -11,8 +11,7 @@ from clickbraid.clean.reasons import REASON, first_reason, first_true
 from clickbraid.clean.robots import declared_robots
 from clickbraid.errors import OptionError
 from clickbraid.kernels.hashing import mix
-from clickbraid.pages.hosts import is_own, site_names
-from clickbraid.pages.options import matches
+from clickbraid.pages import is_own, matches, site_names
 from clickbraid.tables.distinct import per_distinct, stable_hash
 from clickbraid.tables.views import has
 from clickbraid.visitors import devices, in_ranges, looks_like_browser

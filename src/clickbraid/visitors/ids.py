@@ -15,9 +15,11 @@ LASTING_COOKIES = (
     r"__utma=\d+\.(\d+\.\d+)",
     r"_pk_id[.\w]*=(\w+)",
     r"_sp_id[.\w]*=([\w-]+)",
-    r"(?i:ajs_anonymous_id|_shopify_y|Apache|uid|v(?:isitor)?_?id|user_?id)=([^;\s]+)",
+    r"(?i:ajs_anonymous_id|_shopify_y|Apache|u?uid|[vc]id|user_?id|_?(?:visitor|client|device)(?:[_-]?id)?)=([^;\s]+)",
 )
-SESSION_COOKIE = r"(?i:[\w.-]*session(?:[_-]?id)?|\w*sess_?id|ASPSESSIONID\w+|(?:connect\.)?sid)=([^;\s]+)"
+# Not a cookie named just "session": that usually holds the session's data, and changes with every response.
+SESSION_COOKIE = r"(?i:[a-z0-9_.-]*sess(?:ion)?[_-]?id|ASPSESSIONID[a-z]+|(?:connect\.)?sid)=([^;\s]+)"
+NOBODY = ("0", "-1", "null", "undefined", "deleted", "guest", "anonymous")
 COOKIE_START = r"(?:^|;)[\s+]*"
 ID_COLUMNS = ("lasting_id", "user_key", "passing_id")
 UNAUTHORIZED = 401
@@ -43,7 +45,9 @@ def hashed_ids(ids: pl.Series, seed: int) -> pl.Series:
 
 
 def _cookie_values(headers: pl.Series, patterns: Sequence[str]) -> pl.Series:
-    first_found = pl.coalesce(pl.first().str.extract(COOKIE_START + pattern) for pattern in patterns)
+    first_found = pl.coalesce(
+        pl.first().str.extract(COOKIE_START + pattern).replace(NOBODY, None) for pattern in patterns
+    )
     return per_distinct(headers, lambda distinct: distinct.to_frame().select(first_found).to_series())
 
 
@@ -66,10 +70,9 @@ def link_ids(partition: pl.DataFrame) -> pl.DataFrame:
         rows = rows.sort(name for name in ("visitor_key", "time", "position") if name in rows.columns)
     # Where there is an id, it no longer matters who else has the address.
     replaced = [name for name in ("visitor_key", "address") if name in rows.columns]
-    rows = rows.with_columns(id=pl.coalesce(*map(_nearest, columns), pl.lit(None, pl.UInt64)))
-    return rows.with_columns(pl.coalesce("id", name).alias(name) for name in replaced).drop(
-        "id", *ID_COLUMNS, strict=False
-    )
+    linked = rows.with_columns(id=pl.coalesce(*map(_nearest, columns), pl.lit(None, pl.UInt64)))
+    linked = linked.with_columns(pl.coalesce("id", name).alias(name) for name in replaced)
+    return linked.drop("id", *ID_COLUMNS, strict=False)
 
 
 def _nearest(column: str) -> pl.Expr:
@@ -84,12 +87,13 @@ def _nearest(column: str) -> pl.Expr:
 
 
 def _follow_renewals(rows: pl.DataFrame) -> pl.DataFrame:
-    """Sites replace the session cookie at login. One that starts just as its client's last one ends carries it on."""
+    """Sites replace the session cookie at login. One that appears just after the last one's form carries it on."""
     pair = ["visitor_key", "passing_id"]
-    spans = rows.drop_nulls("passing_id").group_by(pair).agg(first=pl.min("time"), last=pl.max("time"))
-    pause = pl.col("first") - pl.col("last").shift()
+    posted = pl.when(pl.col("method") == "POST").then("time")
+    spans = rows.drop_nulls("passing_id").group_by(pair).agg(first=pl.min("time"), posted=posted.max())
+    pause = pl.col("first") - pl.col("posted").shift()
     renewed = (pl.col("visitor_key") == pl.col("visitor_key").shift()) & pause.is_between(timedelta(), RENEWED_WITHIN)
     original = pl.when(~renewed.fill_null(False)).then("passing_id").forward_fill()
-    spans = spans.sort("visitor_key", "first", "last", "passing_id").select(*pair, original=original)
+    spans = spans.sort("visitor_key", "first", "passing_id").select(*pair, original=original)
     followed = rows.join(spans, on=pair, how="left", maintain_order="left")
     return followed.drop("passing_id").rename({"original": "passing_id"})
