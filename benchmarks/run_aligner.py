@@ -19,6 +19,7 @@ import numpy as np
 GAP, MATCH = 10, 20
 REPEATS, ENOUGH_SECONDS = 4, 3
 THREADS = int(os.environ["OMP_NUM_THREADS"])
+clock = time.process_time if THREADS == 1 else time.perf_counter  # Other work on the machine doesn't add to the first.
 
 
 def clickbraid(folder, sequences, *, measure, timed):
@@ -103,9 +104,9 @@ def main(tool, folder):
     with contextlib.redirect_stdout(sys.stderr):
         call, first_scores = TOOLS[tool](folder, sequences)
         while len(seconds) < REPEATS and sum(seconds) < ENOUGH_SECONDS:
-            start = time.perf_counter()
+            start = clock()
             matrix = call()
-            seconds.append(time.perf_counter() - start)
+            seconds.append(clock() - start)
             scores = first_scores(matrix)
             del matrix
     print(json.dumps({"seconds": min(seconds), "scores": None if scores is None else scores.tolist()}))

@@ -27,14 +27,15 @@ def random_views(sessions, *, pages=12, longest=8, timed=False, seed=0):
     return views.with_columns(time=pl.when(random.random(len(session)) < 0.9).then(pl.from_epoch(seconds, "s")))
 
 
-def visits_of_kinds(counts, seed=0):
-    """`counts[k]` shuffled sessions that follow kind k's six pages, less one, with k as their `label`.
+def path_of(kind):
+    """All kinds pass through two hubs, without which one Markov chain would serve for any two of them."""
+    own = [f"/kind{kind}/step{step}" for step in range(6)]
+    return [*own[:2], "/search", *own[2:4], "/cart", *own[4:]]
 
-    All pass through the home page, without which one Markov chain would serve for any two kinds.
-    """
+
+def visits_of_kinds(counts, seed=0):
+    """`counts[k]` shuffled sessions that follow kind k's path but for one step, with k as their `label`."""
     random = np.random.default_rng(seed)
     kinds = random.permutation(np.repeat(np.arange(len(counts)), counts))
-    paths = [[f"/kind{kind}/step{step}" for step in np.delete(range(6), random.integers(6))] for kind in kinds]
-    return (
-        views_of(*([*path[:2], "/", *path[2:]] for path in paths)).drop("time").with_columns(label=np.repeat(kinds, 6))
-    )
+    views = views_of(*(np.delete(path_of(kind), random.integers(8)).tolist() for kind in kinds))
+    return views.drop("time").with_columns(label=kinds[views["session"]])

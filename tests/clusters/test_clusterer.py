@@ -8,7 +8,7 @@ from sklearn.base import clone
 import clickbraid as cb
 from clickbraid.clusters import METHODS, ClusterModel, longest_strands
 from clickbraid.records import pack, unpack
-from tests.alignment.builders import random_views, views_of, visits_of_kinds
+from tests.alignment.builders import path_of, random_views, views_of, visits_of_kinds
 
 VISITS = visits_of_kinds([120, 70, 40])
 TRUTH = VISITS.unique("session", maintain_order=True).select("session", cluster=pl.col("label").cast(pl.Int32))
@@ -28,7 +28,7 @@ def test_clear_kinds_are_found_and_numbered_by_size(fitted):
 
 
 def test_a_saved_model_assigns_later_sessions_with_unseen_pages(fitted):
-    later = views_of(["/kind2/step0", "/kind2/step1", "/", "/kind2/step2", "/kind2/new", "/kind2/step5"], ["/other"])
+    later = views_of([*path_of(2), "/kind2/new"], ["/other"])
     assigned = cb.Clusterer.from_model(unpack(pack(fitted.model_), ClusterModel)).assign(later)
     assert assigned.equals(pickle.loads(pickle.dumps(fitted)).assign(later))
     assert assigned.row(0)[:3] == (0, 0, 2)
