@@ -15,13 +15,15 @@ class Knot(NamedTuple):
     leaving: list[int]
 
     @property
-    def lanes(self) -> int:
-        return max([self.lane, *self.arriving]) + 1
+    def lanes(self) -> list[int]:
+        return sorted({self.lane, *self.arriving})
 
 
 def lay_out(views: list[ExampleView]) -> list[Knot]:
-    """The first strand is the trunk, and runs to the end. Each other takes the top lane that is free."""
-    last_view = {view.strand: index for index, view in enumerate(views)} | {views[0].strand: len(views) - 1}
+    """The first strand is the trunk, and runs on to the last branch. Each other takes the top lane that is free."""
+    strands = [view.strand for view in views]
+    last_view = {strand: index for index, strand in enumerate(strands)}
+    last_view[strands[0]] = max(last_view[strands[0]], *map(strands.index, last_view))
     lanes: dict[int, int] = {}
     knots = []
     for index, view in enumerate(views):

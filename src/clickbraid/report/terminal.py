@@ -7,7 +7,7 @@ from rich.text import Text
 from clickbraid.report import rows
 from clickbraid.report.findings import NOTHING_CHANGED, findings
 from clickbraid.report.words import arrow, clip, counted, dates, line_noun, number, percent, plain, points
-from clickbraid.summary.records import Cluster, Summary
+from clickbraid.summary.records import Cluster, Step, Summary
 
 __all__ = ["plain", "print_summary"]
 
@@ -35,7 +35,7 @@ def _funnel(summary: Summary) -> Text:
 def _clusters(summary: Summary) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold underline")
     table.add_column("#", justify="right", style="dim", no_wrap=True)
-    table.add_column("Kind of visit, and the steps most take", overflow="fold")
+    table.add_column("Kind of visit and typical path", overflow="fold")
     headings = ["Visits", "Share", "Pages"]
     headings += ["Goal"] * bool(summary.traffic.goals) + ["Change"] * bool(summary.baseline)
     for heading in headings:
@@ -50,10 +50,15 @@ def _clusters(summary: Summary) -> Table:
 
 def _name_and_path(cluster: Cluster) -> Text:
     text = Text.assemble((plain(clip(cluster.name)), "bold"))
-    path = " → ".join(clip(step.label, LONGEST_LABEL) for step in cluster.steps if step.reached_share >= rows.MOST)
-    if path not in cluster.name:
-        text.append(f"\n{plain(path)}", "dim")
+    path = " → ".join(map(_step, cluster.steps))
+    if len(cluster.steps) > 1 and path != cluster.name:
+        text.append(f"\n{path}", "dim")
     return text
+
+
+def _step(step: Step) -> str:
+    label = plain(clip(step.label, LONGEST_LABEL))
+    return label if step.reached_share >= rows.MOST else f"({label})"
 
 
 def _figures(cluster: Cluster) -> dict[str, Text]:
