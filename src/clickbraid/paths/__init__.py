@@ -1,5 +1,8 @@
 """A site's links, and the Back clicks that never reached its log."""
 
-from clickbraid.paths.completion import PathModel, complete_paths, learn_links, learn_paths
+from clickbraid.pages import read_links
+from clickbraid.paths.completion import complete_paths, learn_paths
+from clickbraid.paths.links import learn_links
+from clickbraid.paths.model import PathModel
 
-__all__ = ["PathModel", "complete_paths", "learn_links", "learn_paths"]
+__all__ = ["PathModel", "complete_paths", "learn_links", "learn_paths", "read_links"]

@@ -1,0 +1,168 @@
+"""Replaying a browser's history to find the page that each view was reached from."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from clickbraid.kernels.jit import kernel
+
+# Browsers keep this many pages of a tab's history.
+HISTORY = 50
+# In place of a referrer's code: the view was not reached by a link on the site, or only the site map can tell.
+ENTRY, UNCLEAR = -1, -2
+# How likely Back is depends on a context: earlier returns, whether the last step was one, and the history's depth.
+MAX_RETURNS, MAX_DEPTH = 2, 5
+CONTEXTS = (MAX_RETURNS + 1) * 2 * (MAX_DEPTH + 1)
+# The chance of following a link again after backing out of it.
+RETRACE = 0.3
+UNEXPLAINED_SCORE = -20.0
+# The fields of a step in the search, which is a view with one way of having reached it.
+VIEW, BELOW, BACKS, LINK, CONTEXT, DEPTH, RETURNS, BEFORE, TOP = range(9)
+
+
+class Clicks(NamedTuple):
+    """Strands end to end. A `fleeting` view, such as a download, stays out of the history.
+
+    A view that `may_repeat` an entry of the history, and does so referrer and all, is a reload or a Back click that
+    reached the server.
+    """
+
+    offsets: np.ndarray
+    pages: np.ndarray
+    referrers: np.ndarray
+    fleeting: np.ndarray
+    may_repeat: np.ndarray
+
+
+class Scores(NamedTuple):
+    """Log-probabilities of following each link, and of each number of Back clicks in each context.
+
+    Links are sorted by source and target. `upward` is added to one that leads where Back would.
+    """
+
+    link_offsets: np.ndarray
+    link_targets: np.ndarray
+    links: np.ndarray
+    backs: np.ndarray
+    upward: float
+
+
+@kernel
+def backtrack(clicks: Clicks, scores: Scores, longest: int, width: int) -> np.ndarray:
+    """Find the likeliest Back clicks of each strand, by a beam search that keeps `width` histories.
+
+    A referrer decides where there is one. Otherwise any page in the history that links to a view may be its source.
+
+    Returns
+    -------
+    numpy.ndarray
+        For each view: the view `BELOW` it in the history or -1, the `BACKS` before it, its `LINK` or -1, and the
+        `CONTEXT` in which it was chosen.
+    """
+    found = np.empty((len(clicks.pages), CONTEXT + 1), np.int64)
+    steps = np.zeros((longest * width + 1, TOP + 1), np.int64)
+    totals = np.zeros(len(steps))
+    ways = np.empty((HISTORY, LINK + 1), np.int64)
+    steps[0, TOP] = -1
+    for strand in range(len(clicks.offsets) - 1):
+        first, end = 0, 1
+        for view in range(clicks.offsets[strand], clicks.offsets[strand + 1]):
+            filled = end
+            for before in range(first, end):
+                for way in range(_find_ways(clicks, scores, steps, view, before, ways)):
+                    below, backs, link = ways[way, BELOW], ways[way, BACKS], ways[way, LINK]
+                    total = totals[before] + _score(clicks.pages, scores, steps, before, below, backs, link)
+                    step = filled if filled < end + width else _extreme(totals, end, filled, -1.0)
+                    if step < filled and total <= totals[step]:
+                        continue
+                    filled, totals[step] = max(filled, step + 1), total
+                    depth = min(steps[below, DEPTH] + 1, MAX_DEPTH) if below >= 0 else 0
+                    returns = min(steps[before, RETURNS] + (backs > 0), MAX_RETURNS)
+                    steps[step, VIEW], steps[step, BELOW], steps[step, BEFORE] = view, below, before
+                    steps[step, BACKS], steps[step, LINK] = backs, link
+                    steps[step, DEPTH], steps[step, RETURNS] = depth, returns
+                    steps[step, CONTEXT] = (2 * returns + (backs > 0)) * (MAX_DEPTH + 1) + depth
+                    steps[step, TOP] = below if clicks.fleeting[view] else step
+            first, end = end, filled
+        step = _extreme(totals, first, end, 1.0)
+        while step > 0:
+            view, below = steps[step, VIEW], steps[step, BELOW]
+            found[view, BELOW] = steps[below, VIEW] if below >= 0 else -1
+            found[view, BACKS], found[view, LINK] = steps[step, BACKS], steps[step, LINK]
+            step = steps[step, BEFORE]
+            found[view, CONTEXT] = steps[step, CONTEXT]
+    return found
+
+
+@kernel
+def _find_ways(clicks: Clicks, scores: Scores, steps: np.ndarray, view: int, before: int, ways: np.ndarray) -> int:
+    """Fill `ways` with those by which a view can follow the step `before`, nearest first, and count them."""
+    page, referrer = clicks.pages[view], clicks.referrers[view]
+    earlier, count = steps[before, TOP], 0
+    ways[0, BELOW], ways[0, BACKS], ways[0, LINK] = earlier, 0, -1
+    for backs in range(HISTORY):
+        if earlier < 0:
+            break
+        seen = steps[earlier, VIEW]
+        if (
+            clicks.may_repeat[view]
+            and clicks.pages[seen] == page
+            and (backs == 0 or clicks.referrers[seen] == referrer)
+        ):
+            if count == 0:
+                ways[0, BELOW] = steps[earlier, BELOW]
+            break
+        if clicks.pages[seen] == referrer:
+            ways[0, BELOW], ways[0, BACKS] = earlier, backs
+            break
+        link = _find_link(scores, clicks.pages[seen], page) if referrer == UNCLEAR else -1
+        if link >= 0:
+            ways[count, BELOW], ways[count, BACKS], ways[count, LINK] = earlier, backs, link
+            count += 1
+        earlier = steps[earlier, BELOW]
+    return max(count, 1)
+
+
+@kernel
+def _find_link(scores: Scores, source: int, target: int) -> int:
+    low, high = scores.link_offsets[source], scores.link_offsets[source + 1]
+    while low < high:
+        middle = (low + high) // 2
+        if scores.link_targets[middle] == target:
+            return int(middle)
+        if scores.link_targets[middle] < target:
+            low = middle + 1
+        else:
+            high = middle
+    return -1
+
+
+@kernel
+def _score(
+    pages: np.ndarray, scores: Scores, steps: np.ndarray, before: int, source: int, backs: int, link: int
+) -> float:
+    if link < 0:
+        return UNEXPLAINED_SCORE
+    going_back: float = scores.backs[steps[before, CONTEXT], backs]
+    following: float = scores.links[link]
+    below = steps[source, BELOW]
+    if below >= 0 and pages[steps[below, VIEW]] == scores.link_targets[link]:
+        return going_back + following + scores.upward
+    for _ in range(HISTORY):
+        if before == source:
+            break
+        if steps[before, LINK] == link:
+            return going_back + math.log(math.exp(following) + RETRACE)
+        before = steps[before, BEFORE]
+    return going_back + following
+
+
+@kernel
+def _extreme(totals: np.ndarray, first: int, end: int, sign: float) -> int:
+    """Where the highest of some totals lies, or the lowest if `sign` is negative."""
+    best = first
+    for step in range(first + 1, end):
+        if sign * totals[step] > sign * totals[best]:
+            best = step
+    return best
