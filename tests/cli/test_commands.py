@@ -35,7 +35,7 @@ def test_analyze_writes_everything_and_the_lines_add_up(shop_log, tmp_path, opti
 
 def test_the_demo_names_its_clusters_and_its_report(tmp_path):
     printed = run("demo", "-o", tmp_path).stdout
-    assert "Checkout" in printed
+    assert "Basket" in printed
     assert printed.splitlines()[-1] == f"The report is in {tmp_path / 'report.html'}"
 
 
@@ -47,12 +47,21 @@ def test_a_cron_job_can_use_its_output_as_its_baseline_from_the_first_run(shop_l
     assert {(change["before"] == change["after"], change["significant"]) for change in changes} == {(True, False)}
 
 
-@pytest.mark.parametrize("read", [pl.read_parquet, pl.read_csv, pl.read_ndjson])
-def test_sessions_in_each_format(shop_log, shop_result, tmp_path, read):
-    file = tmp_path / f"views.{read.__name__.removeprefix('read_').replace('ndjson', 'jsonl')}"
+@pytest.mark.parametrize(
+    ("name", "read", "options"),
+    [
+        ("views.parquet", pl.read_parquet, {}),
+        ("views.csv", pl.read_csv, {}),
+        ("views.jsonl", pl.read_ndjson, {"infer_schema_length": None}),
+    ],
+)
+def test_sessions_in_each_format(shop_log, shop_result, tmp_path, name, read, options):
+    file = tmp_path / name
     assert run("sessions", shop_log, "-o", file).exit_code == 0
     columns = ["visitor", "session", "strand", "page"]
-    assert read(file).select(columns).rows() == shop_result.views.filter(inferred=False).select(columns).rows()
+    assert (
+        read(file, **options).select(columns).rows() == shop_result.views.filter(inferred=False).select(columns).rows()
+    )
 
 
 def test_parse_reads_stdin_and_lists_what_it_cannot(tmp_path):

@@ -4,6 +4,7 @@ import json
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from rich.table import Column, Table
 
 from clickbraid.cli.options import READING, VISITS, AsJson, Inputs, takes
 from clickbraid.cli.terminal import Terminal, running
@@ -36,7 +37,7 @@ def separation(
         from clickbraid.evaluate.synthetic import synthetic_site
 
         seed = options["seed"] or 0
-        views, links = _views(terminal, inputs, options) if inputs else synthetic_site(seed)
+        views, links = _views(terminal, inputs, options) if inputs else synthetic_site(seed=seed)
         chosen: dict[str, Any] = {"methods": methods} if methods else {}
         scored = evaluate_separation(
             views, links=links, mixing=mixing, strands=strands, mixtures=mixtures, random_state=seed, **chosen
@@ -81,11 +82,10 @@ def _views(terminal: Terminal, inputs: list[str], options: dict[str, Any]) -> tu
     return views, read_links(job.settings.model.links) if job.settings.model.links else None
 
 
-def _table(scores: "pl.DataFrame") -> Any:
-    from rich.table import Column, Table
-
-    headings = [Column(name.replace("_", "\n"), justify="right") for name in scores.columns[1:]]
-    table = Table(scores.columns[0], *headings, box=None, pad_edge=False, collapse_padding=True)
-    for row in scores.iter_rows():
-        table.add_row(*(f"{value:.2f}" if isinstance(value, float) else str(value or "") for value in row))
+def _table(scores: "pl.DataFrame") -> Table:
+    """A column for each method, and a row for each score."""
+    table = Table("", *(Column(method, justify="right") for method in scores["method"]), box=None, pad_edge=False)
+    for score in scores.drop("method"):
+        form = "{:.2f}" if score.dtype.is_float() else "{}"
+        table.add_row(score.name.replace("_", " "), *("" if value is None else form.format(value) for value in score))
     return table

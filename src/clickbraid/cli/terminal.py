@@ -1,5 +1,6 @@
 """What surrounds every command: its threads, progress, warnings, and errors as exit statuses."""
 
+import gc
 import io
 import os
 import signal
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 UNUSABLE_INPUT, WRONG_CALL = 1, 2
 SECONDS_BEFORE_PROGRESS = 0.7
+OBJECTS_BETWEEN_COLLECTIONS = 500_000  # At Python's 700, collecting takes a fifth of the time spent on imports.
 
 
 class Terminal:
@@ -82,6 +84,7 @@ def running(quiet: bool = False, threads: int | None = None) -> Iterator[Termina
         sys.stdout.reconfigure(errors="replace")  # A pipe's encoding may have no arrows.
     with suppress(ValueError):  # Only the main thread can do this.
         signal.signal(signal.SIGTERM, _unwind)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     terminal = Terminal(quiet)
 
     from clickbraid.kernels.jit import on_first_compile

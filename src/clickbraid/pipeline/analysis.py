@@ -54,10 +54,10 @@ def _run(source: Input, options: Mapping[str, Any], workspace: Workspace, baseli
     sample = Sample(taken, settings, baseline.model.finder if baseline else None)
     finder, kinds = sample.finder, _kinds(sample, baseline)
     del sample
-    workspace.progress("Learning the site", 1, 1)
     tables = apply_model(taken, finder, kinds, settings, workspace)
     check_for_people(taken.ledger, source.files)
 
+    workspace.progress("Adding up", 0, 1)
     model, views, sessions = SiteModel(heritable(options), finder, kinds), tables["views"], tables["sessions"]
     summary = summarise(views, sessions, kinds.profiles, _facts(source, taken.ledger, model, settings))
     if baseline:
