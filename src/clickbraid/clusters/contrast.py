@@ -6,10 +6,12 @@ from clickbraid.clusters.space import Cloud
 from clickbraid.kernels.sparse import unit
 
 # Centres with a cosine above SAME are one kind. Above CLOSE, the sets must be CLEAR_GAP standard deviations apart.
-SAME, CLOSE, CLEAR_GAP = 0.88, 0.7, 4
-LEAST_SWAPS, PAGES_ORDERED = 0.9, 48
-# Steps that must agree: this, plus the cosine of the centres, plus CHANCE over the root of the number of strands.
-LEAST_AGREEING, CHANCE = 1.1, 2
+SAME, CLOSE, CLEAR_GAP = 0.9, 0.7, 4
+SAME_CONTENT = 0.9
+LEAST_UNSHARED = 2.05  # One page in place of another makes 2.
+LEAST_SWAPS, PAGES_ORDERED = 0.6, 48
+# Steps that must agree: this, plus the cosine of the centres, plus a margin over the root of the number of strands.
+LEAST_AGREEING, MARGIN = 1.1, 2
 
 
 def are_two_kinds(cloud: Cloud, side: np.ndarray) -> bool:
@@ -23,8 +25,12 @@ def are_two_kinds(cloud: Cloud, side: np.ndarray) -> bool:
     if cosine > SAME or (cosine > CLOSE and not _is_clear(cloud, side, first - second)):
         return False
     views, places, spread = page_places(cloud, side)
-    needed = max(LEAST_AGREEING + cosine + CHANCE / np.sqrt(sizes.sum()), cloud.chance)
-    return agreeing_steps(cloud, views) > needed or _swaps(views, places, spread, sizes) > LEAST_SWAPS
+    if _swaps(views, places, spread, sizes) > LEAST_SWAPS:
+        return True
+    if _contents(cloud, views).prod(axis=0).sum() > SAME_CONTENT:
+        return False
+    needed = max(LEAST_AGREEING + cosine + MARGIN / np.sqrt(sizes.sum()), cloud.chance)
+    return bool(agreeing_steps(cloud, views) > needed or _unshared_pages(views, sizes) > LEAST_UNSHARED)
 
 
 def page_places(cloud: Cloud, side: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -48,12 +54,23 @@ def _is_clear(cloud: Cloud, side: np.ndarray, axis: np.ndarray) -> bool:
 
 def agreeing_steps(cloud: Cloud, views: np.ndarray) -> float:
     """About how many of a strand's steps lean to the same side: 1 if steps are independent, or only one differs."""
-    first, second = unit(views.astype(np.float32) @ cloud.page_points)
+    first, second = _contents(cloud, views)
     leans = (cloud.page_points @ (first - second))[cloud.pages]
     weights = cloud.weights / np.bincount(cloud.owners)
     leans = leans - weights[cloud.owners] @ leans / cloud.weights.sum()
     together, apart = np.bincount(cloud.owners, leans) ** 2, np.bincount(cloud.owners, leans**2)
     return float(weights @ together / (weights @ apart + 1e-12))
+
+
+def _contents(cloud: Cloud, views: np.ndarray) -> np.ndarray:
+    """The direction of each side's pages, whatever their order and however long its strands."""
+    return unit(views.astype(np.float32) @ cloud.page_points)
+
+
+def _unshared_pages(views: np.ndarray, sizes: np.ndarray) -> float:
+    """About how many pages nearly all of one side sees, and nearly none of the other."""
+    first, second = (views / sizes[:, None]).clip(max=1)
+    return float(((first - second) ** 2).sum() - (first / sizes[0] + second / sizes[1]).sum())
 
 
 def _swaps(views: np.ndarray, places: np.ndarray, spread: np.ndarray, sizes: np.ndarray) -> float:

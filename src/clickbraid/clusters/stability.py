@@ -4,10 +4,9 @@ import numpy as np
 
 from clickbraid.clusters.space import Cloud
 from clickbraid.clusters.splitting import merge, merge_down_to, merge_same_kinds, settle, split_into_kinds
-from clickbraid.kernels.sparse import unit
 
 RESAMPLES, RESAMPLE_SIZE = 4, 2000
-MOST_CONFUSION = 0.6
+LEAST_OWN_COMPANY = 0.5
 SPARE_SPLITS = 3
 
 
@@ -19,11 +18,12 @@ def find_stable_kinds(cloud: Cloud, most: int, *, exactly: bool, seed: int) -> t
     rng = np.random.default_rng(seed)
     others = [_of_resample(cloud, most, exactly, rng) for _ in range(RESAMPLES)]
     while not exactly and labels.any():
-        shares = [unit(_overlaps(cloud, labels, other)) for other in others]
-        confusion = np.triu(np.mean([share @ share.T for share in shares], axis=0), 1)
-        if confusion.max() <= MOST_CONFUSION:
+        company = np.mean([_company(_overlaps(cloud, labels, other)) for other in others], axis=0)
+        weakest = int(company.diagonal().argmin())
+        if company[weakest, weakest] >= LEAST_OWN_COMPANY:
             break
-        labels = merge(cloud, labels, *divmod(int(confusion.argmax()), len(confusion)))
+        company[weakest, weakest] = 0
+        labels = merge(cloud, labels, int(company[weakest].argmax()), weakest)
     return labels, np.mean([_best_jaccard(_overlaps(cloud, labels, other)) for other in others], axis=0).tolist()
 
 
@@ -44,6 +44,11 @@ def _of_resample(cloud: Cloud, most: int, exactly: bool, rng: np.random.Generato
 def _overlaps(cloud: Cloud, labels: np.ndarray, other: np.ndarray) -> np.ndarray:
     rows, columns = labels.max() + 1, other.max() + 1
     return np.bincount(labels * columns + other, cloud.weights, rows * columns).reshape(rows, columns)
+
+
+def _company(overlaps: np.ndarray) -> np.ndarray:
+    """For each cluster, the share of its strands' companions in the resample that come from each cluster."""
+    return np.asarray((overlaps / overlaps.sum(axis=1, keepdims=True)) @ (overlaps / overlaps.sum(axis=0).clip(1)).T)
 
 
 def _best_jaccard(overlaps: np.ndarray) -> np.ndarray:
