@@ -159,10 +159,10 @@ class Trial:
     def run(self, separator: Separator, links: Any) -> Outcome:
         separator.fit(self.training, links)
         told = separator.transform(self.mixed, strands=self.strands)
-        pairs = list(zip(_sequences(told, "truth"), _sequences(told, "strand"), strict=True))
+        pairs = list(zip(sequences(told, "truth"), sequences(told, "strand"), strict=True))
         scores = {name: np.array([recovered(*pair, measure) for pair in pairs]) for name, measure in MEASURES.items()}
         return Outcome(
-            scores, _share_split(separator.transform(self.mixed)), _share_split(separator.transform(self.unmixed))
+            scores, share_split(separator.transform(self.mixed)), share_split(separator.transform(self.unmixed))
         )
 
 
@@ -174,14 +174,14 @@ def _candidates(methods: Iterable[str] | Mapping[str, Separator], seed: int) -> 
     return {name: greedy if name == "greedy" else [Separator(method=name, random_state=seed)] for name in names}
 
 
-def _sequences(views: pl.DataFrame, strand: str) -> list[list[list[int]]]:
+def sequences(views: pl.DataFrame, strand: str) -> list[list[list[int]]]:
     """For each session, the pages of each strand."""
     coded = views.with_columns(page=encode(views["page"]).codes)
     strands = coded.group_by("session", strand, maintain_order=True).agg("page")
     return strands.group_by("session", maintain_order=True).agg("page")["page"].to_list()
 
 
-def _share_split(views: pl.DataFrame) -> float:
+def share_split(views: pl.DataFrame) -> float:
     return views.filter(pl.col("strand") > 0)["session"].n_unique() / views["session"].n_unique()
 
 

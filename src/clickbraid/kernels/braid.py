@@ -5,19 +5,20 @@ scores a move from counts of what other sessions did; where referrers are follow
 """
 
 from math import exp, isnan, log
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from clickbraid.kernels.lean import lean_kernel, subroutine
 
-# Columns of `Clicks.names`. The first LEVELS name a page ever more coarsely; SOURCE is the referring page, or 0.
+# Columns of `Clicks.names`. The first LEVELS name a page ever more coarsely; SOURCE is the referring page.
 PAGE, FOLDER, GROUP, SECTION, SOURCE = range(5)
-LEVELS = 4
+LEVELS, NO_PAGE = 4, 0
 
 # What is counted. An entry of the table is 40 bits of a key's hash, then a count.
-VIEWS, STEP, TRIPLE, NEAR, ENTRY, EXIT, STAY, LINK = np.arange(8)
-ALL, COUNT_BITS = np.int64(0), 24
+# These are NumPy's integers, because Numba compiles a function anew for each Python constant that it is passed.
+ALL, VIEWS, STEP, TRIPLE, NEAR, ENTRY, EXIT, STAY, LINK = cast(list[int], np.arange(9))
+COUNT_BITS = 24
 COUNT_MASK = (1 << COUNT_BITS) - 1
 NEAR_VIEWS = 4
 PSEUDO_COUNT = 0.3
@@ -29,21 +30,21 @@ HISTORY_FEATURES, MOVE_FEATURES = 22, 38  # Where these begin. Those of a pair o
 STEP_LIFT, SAME, BIAS, ADJACENT, NEAR_LIFT, CLOSENESS, GAP = 0, LEVELS, *range(2 * LEVELS, 2 * LEVELS + 5)
 POOLED = (SAME + PAGE, SAME + FOLDER, STEP_LIFT + PAGE, NEAR_LIFT, CLOSENESS)  # Their highest and mean in a strand.
 SECOND_ORDER = HISTORY_FEATURES + 2 * len(POOLED)
-HISTORY, CACHED = 6, 64
+HISTORY, CACHED = 6, 64  # How many of a strand's views are looked at, and for how many the features are kept.
 
 # How a browser can get from a strand's last view to the next, and the log-probability of each. Back is unlikely
-# when it leads past an arrival from outside, or far back to a page that has been opened again since.
-FOLLOWED, BACK, ARRIVED, UNLIKELY_BACK, UNREACHABLE = np.arange(5)
+# when it undoes a new arrival that led on, or leads far back to a page that has been opened again since.
+FOLLOWED, BACK, ARRIVED, UNLIKELY_BACK, UNREACHABLE = range(5)
 ROUTE_SCORES, EACH_BACK_CLICK = (0.0, -0.5, -2.5, -5.0, -11.0), -1.0
 OPENED_AFRESH, OPENED_FROM_CURRENT, OPENED_FROM_EARLIER = -3.5, -3.5, -6.0
-LONE_VIEW = -7.0  # A strand of one view is more often a referrer gone missing.
+LED_NOWHERE = -11.0  # A strand in which no link was followed is more often a reload, or a referrer gone missing.
 LOOKBACK = 50  # As many pages as a browser keeps for its Back button.
 
 # Columns of a node, which is one way to deal the views up to its own. BEFORE is the node before it in its strand,
 # UNDER the one that Back leads to, and the last node of each strand is listed from TAILS on.
-VIEW, PARENT, STRAND, OPENED, BEFORE, UNDER, SIZE, IS_TRUE, TAILS = range(9)
+VIEW, UNDER, PARENT, STRAND, OPENED, BEFORE, SIZE, LED_ON, IS_TRUE, TAILS = range(10)
 NONE = -1
-NEGLIGIBLE = 1e-3
+NEGLIGIBLE = 1e-3  # A share of the gradient that is not worth computing.
 
 
 class Clicks(NamedTuple):
@@ -69,7 +70,7 @@ class Work(NamedTuple):
 
     nodes: np.ndarray
     scores: np.ndarray
-    ranks: np.ndarray
+    ranks: np.ndarray  # What the newest nodes are kept by, and in `cutoffs` the highest that each beam has dropped.
     cutoffs: np.ndarray
     shares: np.ndarray  # By node: its probability, less 1 on the true way.
     pairs: np.ndarray  # Features of recent pairs of views, and in `pair_keys` which pairs they are.
@@ -109,7 +110,8 @@ def fill_table(table: np.ndarray, entries: np.ndarray, links: np.ndarray) -> Non
     for entry in entries:
         table[_slot(table, entry >> COUNT_BITS)] = entry
     for link in range(len(links)):
-        _add(table, LINK, links[link, 0], links[link, 1], np.int64(1))
+        key = _key(LINK, links[link, 0], links[link, 1])
+        table[_slot(table, key)] = key << COUNT_BITS | 1
 
 
 @lean_kernel
@@ -186,7 +188,7 @@ def _describe_pair(table: np.ndarray, clicks: Clicks, pairs: np.ndarray, row: in
         _rough_log(1.0 + steps) / 3,
         _rough_log(1.0 + sources) / 3 - 1.5,
         _rough_log((targets + 1) / total) / 3 + 2,
-        min(_count(table, LINK, source, target), 1.0),
+        _count(table, LINK, source, target),
         _rough_log(1.0 * min(view - earlier, LOOKBACK)),
     )
     for at in range(len(values)):
@@ -197,11 +199,11 @@ def _describe_pair(table: np.ndarray, clicks: Clicks, pairs: np.ndarray, row: in
 def _describe_step(table: np.ndarray, clicks: Clicks, work: Work, tail: int, view: int) -> None:
     """The features of continuing the strand that ends at the node `tail`."""
     nodes, pairs, features, names = work.nodes, work.pairs, work.features, clicks.names
-    node, last, depth = tail, np.int64(nodes[tail, VIEW]), 0
+    node, last, depth = tail, nodes[tail, VIEW], 0
     for at in range(HISTORY_FEATURES, FEATURES):
         features[at] = 0
     while node != NONE and depth < HISTORY:
-        earlier = np.int64(nodes[node, VIEW])
+        earlier = nodes[node, VIEW]
         row = earlier & (CACHED - 1)
         if work.pair_keys[row] != earlier << 32 | view:
             work.pair_keys[row] = earlier << 32 | view
@@ -221,7 +223,7 @@ def _describe_step(table: np.ndarray, clicks: Clicks, work: Work, tail: int, vie
             features[SECOND_ORDER + 1] = pairs[row, SAME + PAGE]
             features[SECOND_ORDER + 2] = pairs[row, STEP_LIFT + PAGE]
             features[SECOND_ORDER + 3] = 0 if isnan(pace) else abs(pace - features[GAP])
-        node, depth = np.int64(nodes[node, BEFORE]), depth + 1
+        node, depth = nodes[node, BEFORE], depth + 1
     for at in range(HISTORY_FEATURES + 1, SECOND_ORDER, 2):
         features[at] /= depth
     features[SECOND_ORDER + 4] = min(nodes[tail, SIZE], 20) / 10
@@ -259,13 +261,13 @@ def _describe(table: np.ndarray, clicks: Clicks, work: Work, session: int, paren
     The view after the session's last stands for the strand's end.
     """
     nodes, first, stop = work.nodes, clicks.offsets[session], clicks.offsets[session + 1]
-    tail = np.int64(nodes[parent, TAILS + strand])
+    tail = nodes[parent, TAILS + strand]
     if tail == NONE:
         move = OPEN
         _describe_edge(table, clicks, work, ENTRY, view, view - first, first)
     elif view == stop:
         move = END
-        _describe_edge(table, clicks, work, EXIT, np.int64(nodes[tail, VIEW]), np.int64(nodes[tail, SIZE]), stop - 1)
+        _describe_edge(table, clicks, work, EXIT, nodes[tail, VIEW], nodes[tail, SIZE], stop - 1)
     else:
         move = CONTINUE
         _describe_step(table, clicks, work, tail, view)
@@ -293,14 +295,15 @@ def _forward(weights: np.ndarray, move: int, features: np.ndarray, hidden: np.nd
 @subroutine
 def _route(names: np.ndarray, nodes: np.ndarray, tail: int, view: int) -> tuple[int, int, int]:
     """How one tab gets from the node `tail` to `view`, with how many Back clicks, and where Back then leads."""
-    source, node, route = names[view, SOURCE], tail, FOLLOWED
+    source, node, route, led_on = names[view, SOURCE], tail, FOLLOWED, False
     for backs in range(LOOKBACK):
         page, came_from = names[nodes[node, VIEW], PAGE], names[nodes[node, VIEW], SOURCE]
         if page == names[view, PAGE] and source in (came_from, page):  # Reloaded, or fetched again on going Back.
-            return max(route, BACK), backs, np.int64(nodes[node, UNDER])
+            return max(route, BACK), backs, nodes[node, UNDER]
         if page == source:
             return route, backs, node
-        node, route = np.int64(nodes[node, UNDER]), max(route, BACK if came_from else UNLIKELY_BACK)
+        node, route = nodes[node, UNDER], max(route, UNLIKELY_BACK if led_on and not came_from else BACK)
+        led_on = came_from != 0
         if node == NONE or (route == UNLIKELY_BACK and not source):
             break
     return UNREACHABLE if source else ARRIVED, 0, tail
@@ -308,7 +311,7 @@ def _route(names: np.ndarray, nodes: np.ndarray, tail: int, view: int) -> tuple[
 
 @lean_kernel
 def trace_one_tab(names: np.ndarray, offsets: np.ndarray, nodes: np.ndarray, routes: np.ndarray) -> None:
-    """Fill in each view's route, were its session one tab. A SOURCE that the session hasn't shown is set to 0."""
+    """Fill in each view's route, were its session one tab. A SOURCE that the session hasn't shown is cleared."""
     for session in range(len(offsets) - 1):
         first = offsets[session]
         for view in range(first, offsets[session + 1]):
@@ -316,7 +319,7 @@ def trace_one_tab(names: np.ndarray, offsets: np.ndarray, nodes: np.ndarray, rou
             while earlier >= oldest and names[earlier, PAGE] != names[view, SOURCE]:
                 earlier -= 1
             if earlier < oldest:
-                names[view, SOURCE] = 0
+                names[view, SOURCE] = NO_PAGE
             nodes[view, VIEW], nodes[view, UNDER], routes[view] = view, NONE, ARRIVED
             if view > first:
                 routes[view], backs, nodes[view, UNDER] = _route(names, nodes, view - 1, view)
@@ -328,7 +331,7 @@ def trace_one_tab(names: np.ndarray, offsets: np.ndarray, nodes: np.ndarray, rou
 def _follow(names: np.ndarray, nodes: np.ndarray, parent: int, strand: int, view: int) -> tuple[float, int]:
     """What referrers say of giving `view` to a strand of the node `parent`, and the node that Back then leads to."""
     if nodes[parent, TAILS + strand] != NONE:
-        route, backs, under = _route(names, nodes, np.int64(nodes[parent, TAILS + strand]), view)
+        route, backs, under = _route(names, nodes, nodes[parent, TAILS + strand], view)
         return ROUTE_SCORES[route] + max(EACH_BACK_CLICK * backs, ROUTE_SCORES[UNLIKELY_BACK]), under
     for other in range(strand):
         if names[nodes[nodes[parent, TAILS + other], VIEW], PAGE] == names[view, SOURCE]:
@@ -352,7 +355,7 @@ def _advance(
     for slot in range(slots):
         scores[start + slot] = ranks[slot] = work.cutoffs[slot // search.width] = -np.inf
         work.shares[start + slot] = nodes[start + slot, IS_TRUE] = 0
-    best = -np.inf
+    best, by_link = -np.inf, clicks.names[view, SOURCE] not in (NO_PAGE, clicks.names[view, PAGE])
     for parent in range(start - slots, start):
         best = max(best, scores[parent])
         if scores[parent] == -np.inf or scores[parent] < best - search.margin:
@@ -366,22 +369,19 @@ def _advance(
             for other in range(slot, slot + search.width):
                 slot = other if ranks[other] < ranks[slot] else slot
             if true_strand != NONE:
-                luck = (_key(strand, clicks.names[view, PAGE] + view, parent) & COUNT_MASK) / COUNT_MASK
+                luck = (_key(strand, _key(view, parent, clicks.names[view, PAGE]), parent) & COUNT_MASK) / COUNT_MASK
                 rank = np.inf if is_true else score - log(luck + 1e-9)
                 work.cutoffs[beam] = max(work.cutoffs[beam], min(rank, ranks[slot]))
             if rank > ranks[slot]:
                 node, before = start + slot, nodes[parent, TAILS + strand]
                 for column in range(TAILS, TAILS + search.most):
                     nodes[node, column] = nodes[parent, column]
-                ranks[slot], scores[node], nodes[node, TAILS + strand], nodes[node, IS_TRUE] = (
-                    rank,
-                    score,
-                    node,
-                    is_true,
-                )
+                ranks[slot], scores[node] = rank, score
+                nodes[node, TAILS + strand], nodes[node, IS_TRUE] = node, is_true
                 nodes[node, VIEW], nodes[node, PARENT], nodes[node, STRAND] = view, parent, strand
                 nodes[node, OPENED], nodes[node, BEFORE], nodes[node, UNDER] = beam + 1, before, under
                 nodes[node, SIZE] = 1 if before == NONE else nodes[before, SIZE] + 1
+                nodes[node, LED_ON] = before != NONE and (by_link or nodes[before, LED_ON] != 0)
     for slot in range(slots):
         if not nodes[start + slot, IS_TRUE]:
             scores[start + slot] = max(scores[start + slot], work.cutoffs[slot // search.width])
@@ -403,30 +403,34 @@ def _backward(weights: np.ndarray, move: int, work: Work, share: float, gradient
 
 
 @subroutine
+def _log_sum(scores: np.ndarray, start: int, stop: int) -> float:
+    best, total = -np.inf, 0.0
+    for node in range(start, stop):
+        best = max(best, scores[node])
+    for node in range(start, stop):
+        total += exp(scores[node] - best)
+    return best + log(total)
+
+
+@subroutine
 def _learn(
     table: np.ndarray, weights: np.ndarray, clicks: Clicks, work: Work, session: int, ends: int, slots: int,
     gradient: np.ndarray,
 ) -> None:  # fmt: skip
     """Add the gradient of the true way's negative log-probability among the `slots` whole ways from `ends` on."""
-    nodes, shares = work.nodes, work.shares
-    best, total = -np.inf, 0.0
+    nodes, shares, total = work.nodes, work.shares, _log_sum(work.scores, ends, ends + slots)
     for node in range(ends, ends + slots):
-        best = max(best, work.scores[node])
-    for node in range(ends, ends + slots):
-        total += exp(work.scores[node] - best)
-    for node in range(ends, ends + slots):
-        shares[node] = exp(work.scores[node] - best) / total - nodes[node, IS_TRUE]
+        shares[node] = exp(work.scores[node] - total) - nodes[node, IS_TRUE]
     for node in range(ends + slots - 1, slots - 1, -1):
+        if shares[node]:
+            shares[nodes[node, PARENT]] += shares[node]
         if abs(shares[node]) < NEGLIGIBLE:
-            if shares[node]:
-                shares[nodes[node, PARENT]] += shares[node]
             continue
         for strand in range(nodes[node, OPENED] if node >= ends else 0):
             move = _describe(table, clicks, work, session, node, strand, clicks.offsets[session + 1])
             _backward(weights, move, work, shares[node], gradient)
-        parent, strand, view = np.int64(nodes[node, PARENT]), np.int64(nodes[node, STRAND]), np.int64(nodes[node, VIEW])
+        parent, strand, view = nodes[node, PARENT], nodes[node, STRAND], nodes[node, VIEW]
         _backward(weights, _describe(table, clicks, work, session, parent, strand, view), work, shares[node], gradient)
-        shares[parent] += shares[node]
 
 
 @lean_kernel
@@ -452,14 +456,11 @@ def unbraid(
                 for strand in range(count + 1 if scores[node] > -np.inf else 0):
                     move = _describe(table, clicks, work, session, node, strand, stop)
                     scores[node] += _forward(weights, move, work.features, work.hidden)
-                    if search.follows_referrers and nodes[nodes[node, TAILS + strand], SIZE] == 1:
-                        scores[node] += LONE_VIEW
+                    if search.follows_referrers and not nodes[nodes[node, TAILS + strand], LED_ON]:
+                        scores[node] += LED_NOWHERE
                 best = node if scores[node] > scores[best] else best
             if scores[best] > -np.inf:
-                total = 0.0
-                for node in range(start, start + search.width):
-                    total += exp(scores[node] - scores[best])
-                totals[session, count] = scores[best] + log(total)
+                totals[session, count] = _log_sum(scores, start, start + search.width)
                 for view in range(stop - 1, first - 1, -1):
                     strands[view, count], best = nodes[best, STRAND], nodes[best, PARENT]
         if len(truth):

@@ -44,7 +44,7 @@ def separate_greedily(
     for session in range(len(offsets) - 1):
         opened = 0
         for view in range(offsets[session], offsets[session + 1]):
-            state, level = np.int64(states[view]), 0
+            state, level = states[view], 0
             while level < min(opened, most - 1):
                 rival = entry[state] if level == opened - 1 else transition(chain, passed[level], state)
                 if transition(chain, kept[level], state) > rival:

@@ -6,28 +6,31 @@ from clickbraid.records import Record
 
 LONGEST_EXAMPLE = 40  # Training sees no longer session. Past it, evidence piles up by chance with every view.
 LEAST_PER_VIEW = 0.05
-NATURAL_SHARE = 0.05  # On any site, about this share of ordinary sessions can't be told from mixtures.
+NATURAL_SHARE = 0.05  # A share of interleaved sessions that is too small to measure. No site is taken to have less.
+NEWTON_STEPS, RIDGE = 12, 1e-3
 
 
 class Calibration(Record, frozen=True):
-    """Evidence is the log-odds of a mixture against an ordinary session, were both equally common."""
+    """What the search's evidence, its log-odds of a mixture against an ordinary session, means on one site."""
 
     threshold: float = np.inf
     per_view: float = 0.0
     interleaved_share: float = NATURAL_SHARE
+    slope: float = 1.0
+    intercept: float = 0.0
 
     def needed(self, lengths: np.ndarray) -> np.ndarray:
         """The evidence above which sessions of these lengths are split."""
         return np.asarray(self.threshold + self.per_view * lengths * (lengths > LONGEST_EXAMPLE))
 
-    @property
-    def prior(self) -> float:
-        """The log-odds that a session of this site is interleaved."""
-        return float(np.log(self.interleaved_share / (1 - self.interleaved_share)))
+    def confidence(self, evidence: np.ndarray) -> np.ndarray:
+        """The probability of being interleaved, given how rare that is on the site."""
+        prior = np.log(self.interleaved_share / (1 - self.interleaved_share))
+        return logistic(self.slope * evidence + self.intercept + prior)
 
 
-def probability(log_odds: np.ndarray) -> np.ndarray:
-    """The logistic function."""
+def logistic(log_odds: np.ndarray) -> np.ndarray:
+    """From log-odds to probability."""
     return np.asarray(np.exp(-np.logaddexp(0, -log_odds)))
 
 
@@ -35,22 +38,40 @@ def calibrate(own: np.ndarray, lengths: np.ndarray, mixed: np.ndarray, false_spl
     """Allow `false_splits` of the ordinary sessions among `own`, the evidence for sessions of these `lengths`."""
     short = lengths <= LONGEST_EXAMPLE
     ranked = np.sort(own[short])[::-1]
-    share = _interleaved_share(ranked, mixed)
-    surely_interleaved = max(share - NATURAL_SHARE, 0)
+    share = max(_interleaved_share(ranked, mixed), NATURAL_SHARE)
+    measured = min(share, 1.5 * (share - NATURAL_SHARE))  # Believed by degrees, and in full from 15%.
     found = 1 - np.searchsorted(np.sort(mixed), ranked) / len(mixed)
-    wrongly_split = np.arange(1, len(ranked) + 1) / len(ranked) - surely_interleaved * found
-    threshold = max(ranked[np.argmax(wrongly_split >= false_splits * (1 - surely_interleaved))], 0.0)
+    wrongly_split = np.arange(1, len(ranked) + 1) / len(ranked) - measured * found
+    threshold = max(ranked[np.argmax(wrongly_split >= false_splits * (1 - measured))], 0.0)
     slopes = (own[~short] - threshold) / lengths[~short]
     per_view = np.quantile(slopes, 1 - false_splits, method="higher") if len(slopes) else 0
-    return Calibration(float(threshold), float(max(per_view, LEAST_PER_VIEW)), max(share, NATURAL_SHARE))
+    scale = _platt_scale(ranked[round(measured * len(ranked)) :], mixed)
+    return Calibration(float(threshold), float(max(per_view, LEAST_PER_VIEW)), share, *scale)
 
 
 def _interleaved_share(own: np.ndarray, mixed: np.ndarray) -> float:
     """The share of `own` that are mixtures.
 
-    As the bar rises, the share of own sessions above it, over the share of mixtures above it, falls to that figure.
+    As a bar rises, the share of own sessions above it, over the share of mixtures above it, falls to that figure.
     It is extrapolated from the bars that a half and a quarter of mixtures pass.
     """
     half, quarter = (np.mean(own > np.quantile(mixed, 1 - passing)) / passing for passing in (0.5, 0.25))
     tells_them_apart = half < 0.5
     return float(min(2 * quarter - half, half)) if tells_them_apart else 0.0
+
+
+def _platt_scale(ordinary: np.ndarray, mixed: np.ndarray) -> list[float]:
+    """The slope and intercept of a logistic regression on evidence, were both kinds equally common.
+
+    Only sessions with positive evidence are fitted: they are the ones that get split, and the widest searched.
+    """
+    sizes = [len(ordinary), len(mixed)]
+    terms = np.stack([np.concatenate([ordinary, mixed]), np.ones(sum(sizes))])
+    is_mixed, weight = np.repeat([0, 1], sizes), (terms[0] > 0) / np.repeat(sizes, sizes)
+    fitted = np.zeros(2)
+    for _ in range(NEWTON_STEPS):
+        chance = logistic(fitted[0] * terms[0] + fitted[1])
+        gradient = (terms * weight * (chance - is_mixed)).sum(axis=1) + RIDGE * fitted
+        curvature = (terms * terms[:, None] * weight * chance * (1 - chance)).sum(axis=2) + RIDGE * np.eye(2)
+        fitted -= np.linalg.solve(curvature, gradient)
+    return [float(value) for value in fitted]

@@ -30,7 +30,7 @@ def trace_referrers(views: pl.DataFrame, sessions: Runs) -> tuple[np.ndarray, np
     if has(views, "referrer"):
         names[:, braid.PAGE] = name_hashes(views["page"])[sessions.rows]
         names[:, braid.SOURCE] = name_hashes(referring_pages(views))[sessions.rows]
-        braid.trace_one_tab(names, sessions.offsets, np.empty((len(names), braid.TAILS), np.int32), routes)
+        braid.trace_one_tab(names, sessions.offsets, np.empty((len(names), braid.UNDER + 1), np.int64), routes)
     return names[:, braid.SOURCE], routes
 
 

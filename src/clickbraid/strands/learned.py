@@ -10,18 +10,18 @@ from clickbraid.kernels import braid
 from clickbraid.kernels.braid import Clicks, Search
 from clickbraid.pages import Groups
 from clickbraid.records import Record
-from clickbraid.strands.calibration import Calibration, probability
+from clickbraid.strands.calibration import Calibration, logistic
 from clickbraid.strands.clicks import as_clicks, name_hashes, runs_of, select, trace_referrers
 from clickbraid.strands.mixtures import pick
 from clickbraid.strands.search import NO_ENTRIES, NO_LINKS, deal, entries_of, new_table, weigh
-from clickbraid.strands.training import LONGEST_PART, SHORTEST_SESSION, Effort, Trainer
+from clickbraid.strands.training import FEWEST_SESSIONS, LONGEST_PART, SHORTEST_SESSION, Effort, Trainer, can_mix
 from clickbraid.tables.views import Runs
 from clickbraid.threads import in_threads
 
-FEWEST_SESSIONS, MOST_LINKS = 100, 1_000_000
+MOST_LINKS = 1_000_000
 FOLLOWED_SHARE = 0.2  # Referrers are trusted on a site where this share of clicks name the page before.
-ALONE = Effort(counted_views=500_000, rounds=2, examples=8_000, reuse=8, judged_views=50_000, shortest_part=3)
-BESIDE_REFERRERS = Effort(counted_views=25_000, rounds=1, examples=1_500, reuse=2, judged_views=4_000, shortest_part=2)
+ALONE = Effort(counted_views=400_000, most_rounds=5, examples=8_000, reuse=8, judged_views=50_000)
+BESIDE_REFERRERS = Effort(counted_views=25_000, most_rounds=1, examples=1_500, reuse=2, judged_views=4_000)
 
 SHORTEST_SPLIT, MOST_FOUND = 4, 4
 TOLD = Search(most=2, width=32)
@@ -79,8 +79,9 @@ class LearnedModel(Record, frozen=True, tag="learned"):
         weights[:, braid.FEATURES] *= SAY_BESIDE_REFERRERS if search.follows_referrers else 1
         dealt = deal(table, weights, clicks, search)
         counts = np.minimum(lengths, strands) if strands else dealt.likeliest_counts(NEEDED_WITH_REFERRERS, fewest=1)
-        prior = -NEEDED_WITH_REFERRERS if search.follows_referrers else self.calibration.prior
-        return Split(dealt.best(counts, lengths), probability(dealt.evidence + prior))
+        if search.follows_referrers:
+            return Split(dealt.best(counts, lengths), logistic(dealt.evidence - NEEDED_WITH_REFERRERS))
+        return Split(dealt.best(counts, lengths), self.calibration.confidence(dealt.evidence))
 
     def _detect(self, table: np.ndarray, clicks: Clicks, search: Search) -> Split:
         """One strand, unless the evidence is more than ordinary sessions give. Each further strand needs as much."""
@@ -90,7 +91,7 @@ class LearnedModel(Record, frozen=True, tag="learned"):
         runs, strands = pick(sessions, found), np.zeros(len(sessions.rows), np.int32)
         dealt = deal(table, self.weights, select(clicks, runs), search)
         strands[runs.rows] = dealt.best(dealt.likeliest_counts(needed[found, None], fewest=2), runs.lengths)
-        return Split(strands, probability(evidence + self.calibration.prior))
+        return Split(strands, self.calibration.confidence(evidence))
 
 
 def referrers_only() -> LearnedModel:
@@ -115,7 +116,7 @@ def learn_model(
     effort = BESIDE_REFERRERS if trusts_referrers else ALONE
     usable = rng.permutation(np.flatnonzero(~_needs_two_tabs(sessions, routes) & (lengths <= LONG_SESSION)))
     sample = pick(sessions, usable[lengths[usable].cumsum() <= effort.counted_views])
-    mixable = np.count_nonzero((sample.lengths >= SHORTEST_SESSION) & (sample.lengths <= LONGEST_PART))
+    mixable = can_mix(sample.lengths).sum()
     if mixable < FEWEST_SESSIONS:
         if not trusts_referrers:
             warn(

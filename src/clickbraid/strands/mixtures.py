@@ -20,10 +20,10 @@ class Mixtures(NamedTuple):
 
 
 class Parts(NamedTuple):
-    """The views of the sessions to be mixed, a session after another and `count` sessions to a mixture."""
+    """The views of the sessions to be mixed, a session after another."""
 
     runs: Runs
-    count: int
+    per_mixture: int
     elapsed: np.ndarray  # Seconds since the session began.
 
     def spread(self, by_session: np.ndarray) -> np.ndarray:
@@ -48,8 +48,8 @@ def _bursty(parts: Parts, rng: np.random.Generator) -> np.ndarray:
 
 def _by_clock(parts: Parts, rng: np.random.Generator) -> np.ndarray:
     """Each session keeps its pace, and the later ones begin at some moment during the first."""
-    durations = parts.elapsed[parts.runs.offsets[1:] - 1].reshape(-1, parts.count)
-    delays = np.round(rng.random(durations.shape) * durations[:, :1]) * (np.arange(parts.count) > 0)
+    durations = parts.elapsed[parts.runs.offsets[1:] - 1].reshape(-1, parts.per_mixture)
+    delays = np.round(rng.random(durations.shape) * durations[:, :1]) * (np.arange(parts.per_mixture) > 0)
     return np.asarray(parts.elapsed + parts.spread(delays.ravel()))
 
 

@@ -9,7 +9,7 @@ from clickbraid.kernels.braid import Clicks, Search
 from clickbraid.strands.clicks import runs_of, select
 from clickbraid.strands.mixtures import pick
 
-KEYS_PER_VIEW = 4 * braid.LEVELS + braid.NEAR_VIEWS + 4  # At most, when no page is seen twice.
+KEYS_PER_VIEW = 3 * braid.LEVELS + braid.NEAR_VIEWS + 3  # At most, when no page is seen twice.
 QUICK, CAREFUL = Search(most=2, width=2), Search(most=2, width=8)
 WORTH_A_WIDER_SEARCH = -0.5
 NO_LINKS, NO_ENTRIES = np.empty((0, 2), np.int64), np.empty(0, np.int64)
@@ -56,7 +56,7 @@ def deal(
     """Search for the best ways to deal each session's views into strands."""
     nodes = (np.diff(clicks.offsets).max(initial=0) + 1) * search.most * search.width
     work = braid.Work(
-        nodes=np.empty((nodes, braid.TAILS + search.most), np.int32),
+        nodes=np.empty((nodes, braid.TAILS + search.most), np.int64),
         scores=np.empty(nodes),
         ranks=np.empty(search.most * search.width),
         cutoffs=np.empty(search.most),

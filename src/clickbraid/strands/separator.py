@@ -9,13 +9,13 @@ import polars as pl
 
 from clickbraid.errors import OptionError, choose
 from clickbraid.estimator import Estimator
-from clickbraid.pages import Groups, learn_groups
+from clickbraid.pages import Groups, as_links, learn_groups
 from clickbraid.records import Record
 from clickbraid.strands.clicks import groups_of
 from clickbraid.strands.greedy import GreedyModel, learn_greedy
 from clickbraid.strands.learned import LearnedModel, Split, learn_model, referrers_only
 from clickbraid.strands.mixtures import pick
-from clickbraid.tables.views import Runs, as_frame, as_views, has, session_runs
+from clickbraid.tables.views import Runs, as_views, has, session_runs
 
 MOST_STRANDS_ASKED = 16
 
@@ -59,7 +59,7 @@ class Separator(Estimator[SeparatorModel]):
     """
 
     method: str = "auto"
-    false_splits: float = 0.025
+    false_splits: float = 0.02
     m: float = 10.0
     states: str = "page"
     entry_pages: Sequence[str] | None = None
@@ -79,10 +79,7 @@ class Separator(Estimator[SeparatorModel]):
         """
         methods = {"auto": self._fit_auto, "referrers": self._fit_referrers, "greedy": self._fit_greedy}
         fit = choose("separation method", self.method, methods)
-        self.model_ = fit(
-            as_views(views),
-            None if links is None else as_frame(links, needs=("source", "target"), name="The table of links"),
-        )
+        self.model_ = fit(as_views(views), None if links is None else as_links(links))
         return self
 
     def transform(self, views: Any, strands: int | None = None) -> pl.DataFrame:
@@ -104,20 +101,21 @@ class Separator(Estimator[SeparatorModel]):
         if strands is not None and strands not in range(1, MOST_STRANDS_ASKED + 1):
             raise OptionError(f"strands must be a whole number from 1 to {MOST_STRANDS_ASKED}, not {strands!r}.")
         rule, groups, count = self.model_.rule, self.model_.groups, strands and int(strands)
-        views = as_views(views)
-        sessions = session_runs(views)
-        found, confidence = np.zeros(len(views), np.int32), np.full(len(views), np.nan, np.float32)
+        frame = as_views(views)
+        sessions = session_runs(frame)
+        found, confidence = np.zeros(len(frame), np.int32), np.full(len(frame), np.nan, np.float32)
         if isinstance(rule, GreedyModel):
-            states = groups_of(views, groups) if rule.by_group else views["page"]
+            states = groups_of(frame, groups) if rule.by_group else frame["page"]
             found[sessions.rows] = rule.separate(states, sessions, count)
         else:
-            tabbed, others = _by_tab_ids(views, sessions)
-            splits = (tabbed, _follow_tabs(views, tabbed)), (others, rule.separate(views, others, groups, count))
+            tabbed, others = _by_tab_ids(frame, sessions)
+            splits = (tabbed, _follow_tabs(frame, tabbed)), (others, rule.separate(frame, others, groups, count))
             for runs, split in splits:
                 is_split = np.maximum.reduceat(split.strands, runs.offsets[:-1]) > 0
                 found[runs.rows] = split.strands
                 confidence[runs.rows] = np.repeat(np.where(is_split, split.confidence, np.nan), runs.lengths)
-        return views.with_columns(strand=pl.Series(found), strand_confidence=pl.Series(confidence, nan_to_null=True))
+        columns = pl.Series("strand", found), pl.Series("strand_confidence", confidence, nan_to_null=True)
+        return frame.with_columns(columns)
 
     def fit_transform(self, views: Any, links: Any = None) -> pl.DataFrame:
         """`fit`, then `transform` the same views."""
@@ -127,7 +125,7 @@ class Separator(Estimator[SeparatorModel]):
         if not 0 <= self.false_splits <= 0.5:
             raise OptionError(f"false_splits is a share, from 0 to 0.5, not {self.false_splits!r}.")
         tabbed, others = _by_tab_ids(views, session_runs(views))
-        if len(others.rows) < len(tabbed.rows):
+        if len(others.rows) <= len(tabbed.rows):
             return SeparatorModel(referrers_only())
         groups = _own_groups(views)
         rule = learn_model(views, others, groups, links, false_splits=self.false_splits, seed=self.random_state)

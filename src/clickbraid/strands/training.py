@@ -8,16 +8,17 @@ import numpy as np
 
 from clickbraid.kernels import braid
 from clickbraid.kernels.braid import Clicks, Search
-from clickbraid.strands.calibration import LONGEST_EXAMPLE, Calibration, calibrate
+from clickbraid.strands.calibration import LONGEST_EXAMPLE, NATURAL_SHARE, Calibration, calibrate
 from clickbraid.strands.clicks import runs_of, select
 from clickbraid.strands.mixtures import draw, mix, pick
 from clickbraid.strands.search import KEYS_PER_VIEW, deal, entries_of, new_table, weigh
 from clickbraid.tables.views import Runs
 
-SHORTEST_SESSION, LONGEST_PART = 3, 20
+FEWEST_SESSIONS, SHORTEST_SESSION, LONGEST_PART = 100, 3, 20
 SEARCH = Search(most=2, width=4)
 BATCH, LEARNING_RATE, MOMENTUM, MEMORY, INITIAL_SPREAD = 32, 0.02, 0.9, 0.99, 0.15
-JUDGED_AT_ONCE = 0.05  # The share of sessions that are left out of the counts together.
+BLOCKS = 20  # Sessions are left out of the counts, and judged, in this many blocks.
+SET_ASIDE = 1.5  # Times the interleaved share, because ordinary sessions are among the most suspect too.
 
 # How to mix, and whether to keep the times. Lessons are given in turn.
 TIMED_LESSONS = [("clock", True)] * 6 + [("bursty", True), ("bursty", False)]
@@ -28,11 +29,10 @@ class Effort(NamedTuple):
     """How much to spend on learning."""
 
     counted_views: int
-    rounds: int
+    most_rounds: int
     examples: int  # In each round, and at most `reuse` for each session that can be mixed.
     reuse: int
     judged_views: int
-    shortest_part: int
 
 
 class Trainer:
@@ -43,33 +43,38 @@ class Trainer:
         self.lengths = self.sessions.lengths
         self.counted = np.ones(len(self.lengths), bool)
         self.lessons = UNTIMED_LESSONS if np.isnan(clicks.seconds).any() else TIMED_LESSONS
-        self.weights = initial_weights(rng)
+        self.weights = _initial_weights(rng)
         roomy = new_table(links=links, room=KEYS_PER_VIEW * len(clicks.names))
         braid.tally(roomy, clicks, 1)
         self.table = new_table(entries_of(roomy))
 
     def self_train(self, effort: Effort, false_splits: float) -> Calibration:
-        """Train, set aside the sessions that look interleaved, and do so again."""
-        eligible = self.rng.permutation(np.flatnonzero(self.lengths >= SHORTEST_SESSION))
-        judged = eligible[self.lengths[eligible].cumsum() <= effort.judged_views]
-        for _ in range(effort.rounds):
-            parts = self._pool(effort.shortest_part, LONGEST_PART)
-            self._train(parts, min(effort.examples, effort.reuse * len(parts)))
-            blocks = np.array_split(judged, min(round(1 / JUDGED_AT_ONCE), len(judged)))
-            own = np.concatenate([self._weigh(block[:, None]) for block in blocks])
-            mixed = np.concatenate(
-                [self._weigh(draw(parts, BATCH, 2, self.rng)) for _ in range(len(judged) // 256 + 4)]
-            )
-            calibration = calibrate(own, self.lengths[judged], mixed, false_splits)
-            self._count(judged, own <= calibration.needed(self.lengths[judged]))
+        """Train, set aside the sessions that look interleaved, and train again: several times, if they are many."""
+        judged = trusted = self._sample(effort.judged_views)
+        lengths = self.lengths[judged]
+        for done in range(effort.most_rounds):
+            parts = trusted[can_mix(self.lengths[trusted])]
+            self._train(parts, trusted[self.lengths[trusted] <= LONGEST_EXAMPLE], effort)
+            mixtures = draw(parts, max(len(judged) // 6, FEWEST_SESSIONS), 2, self.rng)
+            own = self._weigh(judged[:, None])
+            calibration = calibrate(own, lengths, self._weigh(mixtures), false_splits)
+            self._count(judged, own <= calibration.needed(lengths))
+            share = calibration.interleaved_share
+            if done and share == NATURAL_SHARE:
+                break
+            trusted = judged[own <= np.quantile(own[can_mix(lengths)], 1 - SET_ASIDE * share)]
         return calibration
 
-    def _pool(self, shortest: int, longest: int) -> np.ndarray:
-        return np.flatnonzero(self.counted & (self.lengths >= shortest) & (self.lengths <= longest))
+    def _sample(self, views: int) -> np.ndarray:
+        """Sessions that can be mixed, up to so many views, and longer ones up to half as many."""
+        sessions = self.rng.permutation(np.flatnonzero(self.lengths >= SHORTEST_SESSION))
+        lengths, is_part = self.lengths[sessions], can_mix(self.lengths[sessions])
+        spent = np.where(is_part, (lengths * is_part).cumsum(), 2 * (lengths * ~is_part).cumsum())
+        return np.asarray(sessions[spent <= views])
 
-    def _train(self, parts: np.ndarray, examples: int) -> None:
+    def _train(self, parts: np.ndarray, wholes: np.ndarray, effort: Effort) -> None:
         """Adam, on batches of as many ordinary sessions as mixtures."""
-        wholes, steps = self._pool(SHORTEST_SESSION, LONGEST_EXAMPLE), examples // BATCH
+        steps = min(effort.examples, effort.reuse * len(parts)) // BATCH
         mean, square = np.zeros_like(self.weights), np.zeros_like(self.weights)
         for step in range(steps):
             lesson = self.lessons[step % len(self.lessons)]
@@ -85,8 +90,11 @@ class Trainer:
             return deal(self.table, self.weights, clicks, SEARCH, truth).gradient
 
     def _weigh(self, chosen: np.ndarray) -> np.ndarray:
-        with self._examples(chosen, *self.lessons[0]) as (clicks, _):
-            return weigh(self.table, self.weights, clicks)
+        evidence = []
+        for block in np.array_split(chosen, BLOCKS):
+            with self._examples(block, *self.lessons[0]) as (clicks, _):
+                evidence.append(weigh(self.table, self.weights, clicks))
+        return np.concatenate(evidence)
 
     @contextmanager
     def _examples(self, chosen: np.ndarray, mixing: str, timed: bool) -> Iterator[tuple[Clicks, np.ndarray]]:
@@ -104,7 +112,12 @@ class Trainer:
         self.counted[sessions] = counted
 
 
-def initial_weights(rng: np.random.Generator) -> np.ndarray:
+def can_mix(lengths: np.ndarray) -> np.ndarray:
+    """Whether sessions of these lengths are used in mixtures."""
+    return np.asarray((lengths >= SHORTEST_SESSION) & (lengths <= LONGEST_PART))
+
+
+def _initial_weights(rng: np.random.Generator) -> np.ndarray:
     """Random, but for the linear unit, which starts as a first-order chain that is slow to switch."""
     weights = rng.normal(0, INITIAL_SPREAD, (3, braid.FEATURES + 1, braid.HIDDEN)).astype(np.float32)
     linear = weights[:, :, 0]
