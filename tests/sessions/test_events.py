@@ -27,7 +27,7 @@ def test_a_session_id_counts_within_its_user():
 
 
 def test_events_before_a_login_join_their_user():
-    found = run(events("abcd", user_id=[None, "u", "u", None], session_id=[1, 1, 2, 3]))
+    found = run(events("abcd", user_id=[None, 3, 3, None], session_id=[1, 1, 2, 3]))
     assert found.paths("visitor") == [["a", "b", "c"], ["d"]]
 
 

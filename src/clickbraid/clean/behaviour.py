@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from clickbraid.clean.lines import EVIDENCE, one_a_second
+from clickbraid.clean.lines import one_a_second
 from clickbraid.clean.reasons import first_reason, first_true
 from clickbraid.clean.tracing import AT_ONCE, SUBMITTED
 from clickbraid.records import Record
@@ -20,7 +20,7 @@ MANNERS = {
     "came from another site": pl.col("referrals") > 0,
     "came directly": pl.lit(True),
 }
-BARE = pl.col("asset") == 0
+BARE = pl.col("first_asset").is_null()
 
 
 class Habits(Record, frozen=True):
@@ -73,16 +73,15 @@ def profile_visitors(requests: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataF
         .group_by("visitor_key")
         .agg(pl.first(*firsts), pl.sum(*signs), requests=pl.len())
     )
-    kinds = {kind: pl.col("kind") == kind for kind in EVIDENCE}
-    counts = (
-        evidence.filter(one_a_second(evidence))
-        .select("visitor_key", **kinds, first_asset=pl.when(kinds["asset"]).then(pl.col("time").dt.epoch("s")))
-        .group_by("visitor_key")
-        .agg(pl.sum(*kinds), pl.min("first_asset"))
-    )
+    is_asset, second = pl.col("kind") == "asset", pl.col("time").dt.epoch("s")
+    assets = evidence.filter(is_asset).group_by("visitor_key").agg(first_asset=pl.min("time"))
+    others = evidence.filter(~is_asset)
+    kinds = {kind: pl.col("kind") == kind for kind in ("probe", "back office", "error")}
+    counts = others.filter(one_a_second(others)).with_columns(**kinds).group_by("visitor_key").agg(pl.sum(*kinds))
+    visitors = visitors.join(assets, on="visitor_key", how="left")
     return visitors.join(counts, on="visitor_key", how="left").with_columns(
-        pl.col(EVIDENCE).fill_null(0),
-        loaded_at_once=(pl.col("first_asset") - pl.col("time").dt.epoch("s") <= ASSETS_LOADED_WITHIN).fill_null(False),
+        pl.col(*kinds).fill_null(0),
+        loaded_at_once=(pl.col("first_asset").dt.epoch("s") - second <= ASSETS_LOADED_WITHIN).fill_null(False),
         manner=first_true(MANNERS, pl.Enum(list(MANNERS))).cast(pl.String),
     )
 
@@ -137,7 +136,8 @@ def why_robot(habits: Habits, disabled: tuple[str, ...]) -> pl.Expr:
     loaded_probing = (probes >= (PROBING_SHARE * steps).clip(FEW)) | ((probes > 0) & (hurried | odd))
     enough = steps >= pl.when(BARE).then(MANY).otherwise(VERY_MANY)
     clockwork = (pl.col("steady") >= (MOSTLY * requests).clip(MANY)) & (pl.col("follows") == 0)
-    needs_assets = unusual | (enough & (habits.assets_hidden < 1 - MOSTLY))
+    unlinked = (pl.col("follows") == 0) & habits.referrers_sent
+    needs_assets = unusual | (enough & (habits.assets_hidden < pl.when(unlinked).then(HALF).otherwise(1 - MOSTLY)))
     has_id = pl.col("address") == pl.col("visitor_key")  # A logged id takes the place of both.
     excused = has_id | (pl.col("cached") > 0) | (pl.col("linked_downloads") == steps)
     blind = (pl.col("posts") > 0) & (pl.col("referrers") == 0) & (pl.col("moves") == 0)

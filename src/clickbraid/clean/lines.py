@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from clickbraid.clean import resources
@@ -10,15 +9,14 @@ from clickbraid.clean.options import CleanOptions
 from clickbraid.clean.reasons import REASON, first_reason, first_true
 from clickbraid.clean.robots import declared_robots
 from clickbraid.errors import OptionError
-from clickbraid.kernels.hashing import mix
+from clickbraid.kernels.hashing import FNV_PRIME, mix
 from clickbraid.pages import is_own, matches, site_names
 from clickbraid.tables.distinct import per_distinct, stable_hash
 from clickbraid.tables.views import has
 from clickbraid.visitors import devices, in_ranges, looks_like_browser
 
 # A line of the first four kinds is no view, but it tells about its visitor. The others may be views.
-EVIDENCE = ("asset", "probe", "back office", "error")
-KIND = pl.Enum([*EVIDENCE, "page", "download", "prefetch", "maybe API", "chosen page"])
+KIND = pl.Enum(["asset", "probe", "back office", "error", "page", "download", "prefetch", "maybe API", "chosen page"])
 AGENT_FACTS = ("agent", "device", "browser", "trusted")
 NO_PAGE_STATUSES = (0, 101, 204, 205)
 # Apps and server-side trackers report people's events under an HTTP library's name, or one of their own.
@@ -94,7 +92,7 @@ def one_a_second(evidence: pl.DataFrame, *also: str) -> pl.Series:
     """Pick one row for each visitor, kind and second. A page's thirty assets say no more than the first of them."""
     state = mix(evidence["visitor_key"].to_numpy(), evidence["time"].dt.epoch("s").to_numpy())
     for column in ("kind", *also):
-        state = state * np.uint64(31) + evidence[column].to_physical().cast(pl.UInt64).fill_null(0).to_numpy()
+        state = state * FNV_PRIME + evidence[column].to_physical().cast(pl.UInt64).fill_null(0).to_numpy()
     return pl.Series(state).is_first_distinct()
 
 

@@ -64,7 +64,9 @@ def _screen_events(events: pl.DataFrame, options: VisitOptions) -> Sifted:
 
 def _event_keys(events: pl.DataFrame, seed: int) -> pl.DataFrame:
     """Rows are keyed by session first where there are users too, so that those before a login join their user."""
-    ids = {name: hashed_ids(events[name], seed) for name in ("session_id", "user_id", "ip") if name in events.columns}
+    # Each column has its own seed, or session 7 would be user 7.
+    columns = enumerate(("session_id", "user_id", "ip"), seed)
+    ids = {name: hashed_ids(events[name], own_seed) for own_seed, name in columns if name in events.columns}
     if not ids:
         raise InputError("The events have no user, session or address. Name such a column with the options.")
     if "ip" in ids and "user_agent" in events.columns:
