@@ -158,7 +158,8 @@ def main() -> None:
             raise SystemExit(f"{name}: only {read:,} of {len(rows):,} lines were read")
         base = base or cpu / size
         print(
-            f"| {name} | {size / read:.0f} | {cpu:.2f} | {wall:.2f} | {cpu / size * 1e9:.1f} | {cpu / size / base:.1f}x |"
+            f"| {name} | {size / read:.0f} | {cpu:.2f} | {wall:.2f} | "
+            f"{cpu / size * 1e9:.1f} | {cpu / size / base:.1f}x |"
         )
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from clickbraid import InputError
+from clickbraid import ClickbraidError, InputError
 from clickbraid.read import blocks
 from tests.read.lines import read, write
 
@@ -40,7 +40,8 @@ def same(rows, expected=EVENTS):
         'note,session,page,time\n"say ""hi""\n\nthere",7,/,2026-03-04T09:00Z\n5" disk,7,"/a,b",2026-03-14T21:05:07Z',
         "\tsession\tpage\ttime\n\t7\t/\t2026-03-04 09:00\n1\t7\t/a,b\t2026-03-14 21:05:07\n",
         "session;page;date;time\n7;/;04.03.2026;09:00\n7;/a,b;14.03.2026;21:05:07\n",
-        '{"session":7,"page":"/","ts":1772614800}\n{"ts":1773522307000,"page":"\\/a,b","session":7,"x":[{}]}\n',
+        '# Exported today\n{"session":7,"page":"/","ts":1772614800}\n'
+        '{"ts":1773522307000,"page":"\\/a,b","session":7,"x":[{}]}\n',
     ],
     ids=lambda value: "",
 )
@@ -84,6 +85,17 @@ def test_an_ambiguous_date_needs_an_option_unless_another_file_settles_it(tmp_pa
 def test_times_with_no_zone_are_in_the_timezone(tmp_path):
     file = write(tmp_path / "events", "user,page,time\n1,/,2026-07-01 12:00\n1,/,2026-07-01 12:00Z\n")
     assert read(file, timezone="Europe/Berlin")[0]["time"].dt.hour().to_list() == [10, 12]
+
+
+def test_a_spreadsheets_day_numbers(tmp_path):
+    file = write(tmp_path / "events", "session;page;time\n7;/;46085.375\n7;/a,b;46095,87855324\n")
+    assert same(read(file, date_format="spreadsheet")[0])
+
+
+@pytest.mark.parametrize("pattern", ["%H", "%Q", "%"])
+def test_a_pattern_that_reads_nothing_is_refused(tmp_path, pattern):
+    with pytest.raises(ClickbraidError, match="pattern"):
+        read(write(tmp_path / "events", CLEAN), date_format=pattern)
 
 
 def test_plain_numbers_are_times_only_if_said_to_be(tmp_path):
@@ -205,11 +217,12 @@ def test_a_session_a_line(tmp_path, text, pages, sessions):
     assert (rows["page"].to_list(), rows["session_id"].to_list()) == (pages.split(), sessions)
 
 
-def test_session_lines_that_could_be_anything_need_the_option(tmp_path):
-    file = write(tmp_path / "sessions.txt", "home cart\npay\n")
-    with pytest.raises(InputError):
+@pytest.mark.parametrize("text", ["hello world\nthis is no log\n" * 50, "1 25\n1 30\n", "/a\n/b\n"])
+def test_session_lines_that_could_be_anything_need_the_option(tmp_path, text):
+    file = write(tmp_path / "sessions.txt", text)
+    with pytest.raises(InputError, match="--session-lines"):
         read(file)
-    assert read(file, session_lines=True)[0]["page"].to_list() == ["home", "cart", "pay"]
+    assert read(file, session_lines=True)[0]["page"].to_list() == text.split()
 
 
 def test_a_table_with_no_rows(tmp_path):

@@ -61,6 +61,12 @@ def test_wrappers_leave_the_inner_line_as_it_is(tmp_path, prefix, line):
     assert rejected.is_empty()
 
 
+@pytest.mark.parametrize("fields", ["", "x", "time", "date", "c-ip cs-method"])
+def test_a_fields_line_that_names_too_little(tmp_path, fields):
+    rows, rejected = read(write(tmp_path / "log", f"#Fields: {fields}\na\nb\nc d\n"))
+    assert (len(rows), len(rejected)) == (0, 3)
+
+
 def test_dockers_pieces_are_joined_around_the_other_stream(tmp_path):
     line = combined("/" + "x" * 40_000) + "\n"
     entries = [docker(line[:16384]), docker("[error] no\n", "stderr"), docker(line[16384:32768]), docker(line[32768:])]
@@ -109,7 +115,7 @@ W3C = "#Fields: date time c-ip cs-method cs-uri-stem "
         (f"\ufeff{W3C}\n2026-03-10 09:00:00 ::1 GET /caf".encode() + b"\xe9", {"path": "/caf\ufffd"}),
         (CADDY.replace("/a?", "/\\ud83c\\udf31\\u00e4\\/?"), {"path": "/🌱ä/"}),
         (
-            '{"time_local":"10/Mar/2026:09:00:00 +0000","remote_addr":"::1","request":"GET /a HTTP/1.1","status":"404"}',
+            '{"time_local":"10/Mar/2026:09:00:00 +0000","remote_addr":"::1","request":"GET /a","status":"404"}',
             {"path": "/a", "status": 404},
         ),
         (

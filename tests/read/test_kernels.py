@@ -28,7 +28,7 @@ def fields_of(texts, name="field"):
 
 
 def values(fields, name="field"):
-    return fields.column(name, pl.Series.clone).fill_null("").to_list()
+    return fields.texts(name).fill_null("").to_list()
 
 
 @given(made_of("a", "b" * 40, " ", "\n", "\r\n", "\0", "\t"))

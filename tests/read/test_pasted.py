@@ -35,6 +35,10 @@ GET = '"GET /a?b HTTP/1.1"'
             "2026-03-10T10:00:00+01:00|::1|GET|https://a.example/a?b|text/html; charset=utf-8",
             {"host": "a.example", "content_type": "text/html; charset=utf-8"},
         ),
+        ('%h %l %u %t "%r"', f"Mar 10 09:00:00 web1 httpd: ::1 - - [{STAMP}] {GET}", {"ip": "::1", "user": None}),
+        ('%h %u %t "%r" %{User-Agent}i', f"::1 - [{STAMP}] {GET} Bot: 2", {"ip": "::1", "user_agent": "Bot: 2"}),
+        ("log_format a escape=json '$msec $remote_addr \"$request\" $http_referer';", f"1773133200 ::1 {GET} ", {}),
+        ('%a %{[%d/%b/%Y:%T %z]}t "%r"', f"::1 [{STAMP}] {GET}", {}),
         ("${msec}s $remote_addr $request_method $uri$is_args$args", "1773133200.000s ::1 GET /a?b", {}),
         (
             '$remote_addr $time_local "$request" $upstream_addr $upstream_status $status $http_sec_purpose',

@@ -112,7 +112,7 @@ def test_s3(bucket, monkeypatch):
         EVENTS.write_parquet(stream)
     assert cb.read_log("s3://site/logs").requests["path"].to_list() == [f"/page/{n}" for n in range(25)]
     source = open_input("s3://site/logs/*/*.log")
-    assert (source.files, len(source.pieces)) == (["s3://site/logs/2026/b.log"], 3)
+    assert (source.files, len(source.pieces)) == (["s3://site/logs/2026/b.log"], 4)
     assert sum(len(chunk.rows) for piece in source.pieces for chunk in read_piece(piece)) == 20
     assert same(read("s3://site/events.parquet")[0])
     with pytest.raises(cb.InputError, match="s3://site/gone matches no file"):

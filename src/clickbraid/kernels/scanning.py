@@ -13,6 +13,8 @@ from numba.extending import intrinsic
 
 from clickbraid.kernels.jit import kernel
 
+int64: Any = np.int64  # Numba would compile a kernel again for each narrower type that it is called with.
+
 PADDING = LANES = 32
 MAX_RETRIES = 16
 MAX_DEPTH = 64
@@ -27,8 +29,7 @@ KEY = tuple(b'"key"')
 RUN, LIST, TEXT = range(3)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _distance(context: Any, text: Any, at: Any, byte: Any) -> Any:
+def _simd_distance(context: Any, text: Any, at: Any, byte: Any) -> Any:
     """How far from `at` the byte is first found, or `LANES` if it is further: one SIMD comparison."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -41,6 +42,9 @@ def _distance(context: Any, text: Any, at: Any, byte: Any) -> Any:
         return builder.zext(builder.cttz(hits, ir.IntType(1)(0)), ir.IntType(64))
 
     return types.int64(text, types.int64, types.uint8), emit
+
+
+_distance: Any = intrinsic(_simd_distance)
 
 
 @kernel
@@ -67,7 +71,7 @@ def split_lines(text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The spans of lines that aren't blank, less NULs, BOMs and white space around them, and their numbers from 0."""
     size = len(text) - PADDING
     spans, numbers = np.empty((size // 2 + 1, 2), np.int32), np.empty(size // 2 + 1, np.int32)
-    count = number = start = np.int64(0)
+    count = number = start = int64(0)
     while start < size:
         end = stop = _find(text, start, size, NEWLINE)
         while start < stop:
@@ -100,7 +104,7 @@ def _is_tail(text: np.ndarray, at: int, end: int, escapes: bool) -> bool:
     start, whole = at, True
     while at < end:
         at = _find(text, at, end, QUOTE) + 1
-        whole ^= (at <= end) & ~(escapes & _is_escaped(text, start, at - 1))
+        whole ^= (at <= end) & (not (escapes & _is_escaped(text, start, at - 1)))
     return bool(whole & (text[start] <= SPACE))
 
 
@@ -124,7 +128,7 @@ def match_template(  # noqa: C901
     count = 0
     closing, closed = steps[-1, 2], steps[-1, 3]
     for line in range(len(lines)):
-        at, end = np.int64(lines[line, 0]), np.int64(lines[line, 1])
+        at, end = int64(lines[line, 0]), int64(lines[line, 1])
         if not open_ended and not _is_at(text, max(at, end - closed + closing), end, literals, closing, closed):
             continue
         step = retries = retry_at = resume = 0
@@ -177,11 +181,11 @@ def split_columns(  # noqa: C901
     counts = np.zeros(len(lines), np.int32)
     line = 0
     while line < len(lines):
-        at, last, column = np.int64(lines[line, 0]), line, 0
+        at, last, column = int64(lines[line, 0]), line, 0
         while separator < SPACE and at > 0 and text[at - 1] == separator:  # Empty cells, trimmed as white space.
             at -= 1
         while column >= 0 and at <= lines[last, 1]:
-            end = np.int64(lines[last, 1])
+            end = int64(lines[last, 1])
             while at < end and text[at] == SPACE and separator != SPACE:
                 at += 1
             start = stop = at
@@ -194,7 +198,7 @@ def split_columns(  # noqa: C901
                         at += 1
                     if stop == end and last + 1 < min(len(lines), line + cell_lines):
                         last += 1
-                        at, end = np.int64(lines[last, 0]), np.int64(lines[last, 1])
+                        at, end = int64(lines[last, 0]), int64(lines[last, 1])
                     elif at < end and text[stop + 1] == QUOTE:
                         at += 1
                     elif at == end or (at < end and text[at] == separator):
@@ -233,8 +237,8 @@ def pick_json(text: np.ndarray, lines: np.ndarray, table: np.ndarray, spans: np.
     whole = np.zeros(len(lines), np.bool_)
     parents, in_array = np.empty(MAX_DEPTH + 1, np.int64), np.zeros(MAX_DEPTH + 1, np.bool_)
     for line in range(len(lines)):
-        at, end = np.int64(lines[line, 0]), np.int64(lines[line, 1])
-        depth = path = name = np.int64(0)
+        at, end = int64(lines[line, 0]), int64(lines[line, 1])
+        depth = path = name = int64(0)
         naming = False
         while at < end and (depth > 0 or text[at] == OPEN_BRACE):
             byte, start = text[at], at

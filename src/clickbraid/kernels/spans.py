@@ -9,6 +9,8 @@ from numba.extending import intrinsic
 
 from clickbraid.kernels.jit import kernel
 
+int64: Any = np.int64  # Numba would compile a kernel again for each narrower type that it is called with.
+
 MAX_PROBES = 32
 MULTIPLIER = -0x61C8864680B583EB
 QUOTE, BACKSLASH, LETTER_X, LETTER_U, ZERO, NINE, PLUS = b'"\\xu09+'
@@ -21,8 +23,7 @@ ESCAPED = np.zeros(256, np.uint8)
 ESCAPED[list(b'"\\/bfnrtv')] = list(b'"\\/\b\f\n\r\t\v')
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _word(context: Any, text: Any, at: Any, left: Any) -> Any:
+def _unaligned_word(context: Any, text: Any, at: Any, left: Any) -> Any:
     """The eight bytes from `at` as one integer, or as many as are `left`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -33,6 +34,9 @@ def _word(context: Any, text: Any, at: Any, left: Any) -> Any:
         return builder.shl(loaded, builder.select(builder.icmp_signed(">", spare, word(0)), spare, word(0)))
 
     return types.int64(text, types.int64, types.int64), emit
+
+
+_word: Any = intrinsic(_unaligned_word)
 
 
 @kernel
@@ -97,11 +101,11 @@ def copy_spans(text: np.ndarray, spans: np.ndarray, marker: int, copy: np.ndarra
     for itself and HH; -1 for none. A separator within a span becomes a byte that isn't UTF-8.
     """
     ends = np.empty(len(spans), np.int64)
-    size = np.int64(0)
+    size = int64(0)
     for row in range(len(spans)):
-        at, end = np.int64(spans[row, 0]), np.int64(spans[row, 1])
+        at, end = int64(spans[row, 0]), int64(spans[row, 1])
         while at < end:
-            byte, width = np.int64(text[at]), 1
+            byte, width = int64(text[at]), 1
             if byte == marker:
                 if marker == QUOTE:
                     width += at + 1 < end and text[at + 1] == QUOTE
@@ -119,9 +123,9 @@ def copy_spans(text: np.ndarray, spans: np.ndarray, marker: int, copy: np.ndarra
                         at += width
                         continue
                 elif at + 1 < end and ESCAPED[text[at + 1]]:
-                    byte, width = np.int64(ESCAPED[text[at + 1]]), 2
+                    byte, width = int64(ESCAPED[text[at + 1]]), 2
                 if byte < 0:
-                    byte, width = np.int64(marker), 1
+                    byte, width = int64(marker), 1
             copy[size] = NOT_UTF8 if byte == SEPARATOR else byte
             size += 1
             at += width

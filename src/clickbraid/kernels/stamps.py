@@ -1,8 +1,12 @@
 """Reading times, however they are spelled, by the look of their numbers and words."""
 
+from typing import Any
+
 import numpy as np
 
 from clickbraid.kernels.jit import kernel
+
+int64: Any = np.int64  # Numba would compile a kernel again for each narrower type that it is called with.
 
 UNREADABLE, LOCAL, EXACT = range(3)
 ZERO, NINE, COLON, POINT, COMMA, PLUS, MINUS, SLASH, LOWER_A, LOWER_Z = b"09:.,+-/az"
@@ -21,15 +25,35 @@ for _meaning, _words in enumerate(MEANINGS, start=1):
 
 
 @kernel
-def _day_number(year: int, month: int, day: int) -> int:
-    """Days since 1970, or -1 for a date that doesn't exist."""
+def _days(year: int, month: int, numbers: int, count: int, day_first: bool) -> int:
+    """Days since 1970, or -1. What `year` and `month` don't give is in `numbers`: `count` pairs of digits."""
+    if year < 0:
+        numbers, year = divmod(numbers, 100)
+        year, count = year + (2000 if year < FIRST_YEAR % 100 else 1900), count - 1
+    day = numbers % 100
+    if count != 1 + (month == 0):
+        return -1
+    if month == 0:
+        month, day = (day, numbers // 100) if day_first else (numbers // 100, day)
+    leap = year % 4 == 0 and year != 2100
     if not (FIRST_YEAR <= year < LAST_YEAR and 1 <= month <= 12):
         return -1
-    leap = year % 4 == 0 and year != 2100
     if not 1 <= day <= DAYS_BEFORE[month] - DAYS_BEFORE[month - 1] + (leap and month == 2):
         return -1
     leap_days = (year - 1969) // 4 - (year > 2100) + (leap and month > 2)
     return int((year - 1970) * 365 + leap_days + DAYS_BEFORE[month - 1] + day - 1)
+
+
+@kernel
+def _seconds(clock: int, count: int, half: int) -> int:
+    """Seconds since midnight, or -1, from `count` pairs of digits and perhaps AM or PM."""
+    clock *= 1 if count == 3 else 100 if count == 2 else 10_000
+    hour, minute, second = clock // 10_000, clock // 100 % 100, clock % 100
+    if hour > 23 or minute > 59 or second > 60:
+        return -1
+    if half != 0:
+        hour = hour % 12 + (12 if half == PM else 0)
+    return (hour * 60 + minute) * 60 + second
 
 
 @kernel
@@ -41,20 +65,21 @@ def read_stamps(text: np.ndarray, spans: np.ndarray, day_first: bool) -> tuple[n
     """
     times, kinds = np.zeros(spans.shape[1], np.int64), np.zeros(spans.shape[1], np.int8)
     for row in range(spans.shape[1]):
-        year = epoch = np.int64(-1)
-        month = first = second = third = dates = clock = clocks = fraction = offset = sign = half = np.int64(0)
+        # `date` and `clock` gather pairs of digits, which `dates` and `clocks` count. `offset` is in minutes.
+        year = epoch = int64(-1)
+        month = date = dates = clock = clocks = fraction = offset = sign = half = int64(0)
         unit = SECOND
         zoned = strange = broken = year_first = dotted = False
         for part in range(len(spans)):
-            at, end = np.int64(spans[part, row, 0]), np.int64(spans[part, row, 1])
+            at, end = int64(spans[part, row, 0]), int64(spans[part, row, 1])
             before = 0
             while at < end:
-                byte, start, value = np.int64(text[at]), at, 0
+                byte, start, value = int64(text[at]), at, 0
                 if LOWER_A <= byte | 0x20 <= LOWER_Z:
                     while at < end and LOWER_A <= text[at] | 0x20 <= LOWER_Z:
                         value |= (text[at] & 31) << (5 * (at - start)) if at < start + 3 else 0
                         at += 1
-                    meaning = np.int64(WORDS[value])
+                    meaning = int64(WORDS[value])
                     month = meaning if UNKNOWN < meaning < FILLER and month == 0 else month
                     half = meaning if meaning >= AM else half
                     zoned, strange, before = zoned or meaning == UTC, strange or meaning == UNKNOWN, 0
@@ -87,15 +112,15 @@ def read_stamps(text: np.ndarray, spans: np.ndarray, day_first: bool) -> tuple[n
                 elif width == 4 and year < 0:
                     year, year_first = value, dates == 0
                 elif width <= 2 and not dated:
-                    first, second, third = second, third, value
+                    date = date * 100 + value
                     dotted = dotted or before == POINT
                     dates += 1
                 elif year >= 0 or dates > 0 or epoch >= 0 or width < 8 or width > 19:
                     broken = True
-                elif width == 8 or width == 14 or (width == 12 and value < LAST_YEAR * 10**8):
+                elif width == 8 or width == 14 or (width == 12 and value < LAST_YEAR * 10**8):  # 20260310090000
                     clocks = (width - 8) // 2
                     value, clock = divmod(value, 1 if width == 8 else 10_000 if width == 12 else 1_000_000)
-                    year, month, third, dates = value // 10_000, value // 100 % 100, value % 100, 1
+                    year, month, date, dates = value // 10_000, value // 100 % 100, value % 100, 1
                 else:
                     unit = SECOND if width <= 10 else 1000 if width <= 13 else 1
                     epoch = value * unit if width <= 16 else value // 1000
@@ -104,21 +129,10 @@ def read_stamps(text: np.ndarray, spans: np.ndarray, day_first: bool) -> tuple[n
             if not (broken or strange or dates > 0 or year >= 0):
                 times[row], kinds[row] = epoch + fraction, EXACT
             continue
-        if year < 0 and dates + (month > 0) == 3:
-            year, second, third, dates = third + (2000 if third < 70 else 1900), first, second, dates - 1
-        day = third
-        if month == 0 and dates == 2:
-            month, day = (third, second) if (day_first or dotted) and not year_first else (second, third)
-        elif dates != 1:
-            continue
-        for _ in range(clocks, 3):
-            clock *= 100
-        hour, minute, seconds = clock // 10_000, clock // 100 % 100, clock % 100
-        if half != 0:
-            hour = hour % 12 + (12 if half == PM else 0)
-        days = _day_number(year, month, day)
-        if days >= 0 and hour < 24 and minute < 60 and seconds <= 60 and offset < 24 * 60:  # noqa: SIM102
-            if not broken and (sign != 0 or not strange):
-                times[row] = (((days * 24 + hour) * 60 + minute - sign * offset) * 60 + seconds) * SECOND + fraction
-                kinds[row] = EXACT if zoned or sign != 0 else LOCAL
+        days = _days(year, month, date, dates, (day_first or dotted) and not year_first)
+        seconds = _seconds(clock, clocks, half)
+        # An unknown word may be a zone's name, which means nothing without an offset.
+        if days >= 0 and seconds >= 0 and offset < 24 * 60 and not broken and (sign != 0 or not strange):
+            times[row] = (days * 86_400 + seconds - sign * offset * 60) * SECOND + fraction
+            kinds[row] = EXACT if zoned or sign != 0 else LOCAL
     return times, kinds

@@ -36,14 +36,14 @@ class Part(NamedTuple):
 
 
 class Segment(NamedTuple):
-    """`count` whole lines of a file, from `offset` and `line`; or, with a `refusal`, one that is left out."""
+    """Whole `lines` of a file, from `offset` and `line`; or, with a `refusal`, one that is left out."""
 
     part: Part
     layout: Hashable
     text: bytes | memoryview
     offset: int
     line: int
-    count: int
+    lines: int
     refusal: str | None = None
     warning: str | None = None
 
@@ -57,7 +57,7 @@ def cut_blocks(parts: Iterable[Part]) -> Iterator[list[Segment]]:
             yield block
             block, fill = [], 0
         block.append(segment)
-        fill += max(len(segment.text) / BLOCK_BYTES, segment.count / BLOCK_LINES)
+        fill += max(len(segment.text) / BLOCK_BYTES, segment.lines / BLOCK_LINES)
     if block:
         yield block
 

@@ -108,7 +108,7 @@ def _read_block(block: list[Segment], options: ReadOptions) -> Chunk:
     starts = np.cumsum([0, *map(len, texts)])
     sizes = np.diff(np.searchsorted(lines[:, 0], starts))
     segments = np.repeat(np.arange(len(block), dtype=np.uint32), sizes)
-    firsts = np.array([(segment.line, segment.count) for segment in block])
+    firsts = np.array([(segment.line, segment.lines) for segment in block])
     numbers = numbers + np.repeat(firsts[:, 0] - (np.cumsum(firsts[:, 1]) - firsts[:, 1]), sizes)
     bases = np.array([(segment.part.number << OFFSET_BITS) + segment.offset for segment in block])
     positions = lines[:, 0] + np.repeat(bases - starts[:-1], sizes)

@@ -7,10 +7,11 @@ from clickbraid.kernels.scanning import MAX_CELL_LINES, MAX_DEPTH
 from clickbraid.read.addresses import first_addresses
 from clickbraid.read.columns import AUTOMATIC_EVENTS, IDENTIFIERS, VIEW_EVENTS
 from clickbraid.read.fields import BACKSLASH, DOUBLED_QUOTE, Fields, in_utc
-from clickbraid.read.layouts import SESSION_COMMENTS, Layout
+from clickbraid.read.layouts import Layout
 from clickbraid.read.options import DAY_FIRST, ReadOptions
 from clickbraid.read.requests import checked
 from clickbraid.read.scanners import Columns, Keys, where
+from clickbraid.read.session_lines import read_sessions
 from clickbraid.tables.distinct import per_distinct
 from clickbraid.tables.views import TIME
 
@@ -21,20 +22,19 @@ BROKEN = {
     "json": f"not a whole JSON object, or nested over {MAX_DEPTH} deep",
     "delimited": "more cells than the header, or a quote left open",
 }
-SPMF_MARKS = r"^(-1|-2|<\d+>|)$"
 
 
 def read_rows(text: np.ndarray, lines: np.ndarray, layout: Layout, options: ReadOptions) -> pl.DataFrame:
     """A row for each event in some lines, in order, with its `index` in `lines` and any `fault` to reject it for."""
     if layout.form == "sessions":
-        return _session_lines(Fields(text, {"page": lines}), layout)
+        return read_sessions(Fields(text, {"page": lines}), layout.separator, leading_id=layout.leading_id)
     fields, whole, broken = (_objects if layout.form == "json" else _records)(text, lines, layout)
     direct = [role for role, source in layout.roles if not source.path]
     columns = {role: _cells(fields, role) for role in direct if role not in TIME_ROLES}
     if "time" in direct:
         columns["time"] = _times(fields, layout, options)
     for roles in layout.containers.values():
-        columns |= _from_json(fields.column(next(iter(roles)), pl.Series.clone), roles)
+        columns |= _from_json(fields.texts(next(iter(roles))), roles)
     rows = _finish(columns, layout, options).with_columns(index=pl.Series(np.flatnonzero(whole)))
     if not broken.any():
         return rows
@@ -74,7 +74,7 @@ def _cells(fields: Fields, role: str) -> pl.Series:
     in_quotes = fields.escape == BACKSLASH and (fields.text[fields.spans[role][:, 0] - 1] == DOUBLED_QUOTE).any()
 
     def clean(texts: pl.Series) -> pl.Series:
-        texts = texts.set(texts.is_in(BLANKS), None)  # type: ignore[arg-type]
+        texts = texts.set(texts.is_in(BLANKS), None)
         if role not in IDS or in_quotes:
             return texts
         numbers = texts.cast(pl.Int64, strict=False)
@@ -92,7 +92,7 @@ def _typed(column: pl.Series, role: str) -> pl.Series:
     if column.dtype.is_temporal() or (column.dtype.is_integer() and role in IDS):
         return column
     texts = column.cast(pl.String)
-    return texts.set(texts == "", None)  # type: ignore[arg-type]
+    return texts.set(texts == "", None)
 
 
 def _times(fields: Fields, layout: Layout, options: ReadOptions) -> pl.Series:
@@ -151,15 +151,3 @@ def _steps(pages: pl.Series, events: pl.Series) -> list[pl.Expr]:
         pl.when(is_view).then(pages).otherwise(events).alias("page"),
         pl.when(automatic).then(pl.lit("not a page view")).alias("reason"),
     ]
-
-
-def _session_lines(lines: Fields, layout: Layout) -> pl.DataFrame:
-    """Where lines have no id, `session_id` is left for the caller, who knows their numbers."""
-    tokens = pl.col("page").str.split(layout.separator)
-    rows = lines.column("page", pl.Series.clone).to_frame().with_columns(index=pl.int_range(pl.len()))
-    rows = rows.remove(pl.col("page").str.head(1).is_in(SESSION_COMMENTS)).with_columns(tokens)
-    if layout.leading_id:
-        rows = rows.with_columns(pl.col("page").list.slice(1), session_id=pl.col("page").list.first().str.strip_chars())
-    rows = rows.with_columns(step=pl.int_ranges(pl.col("page").list.len())).explode("page", "step")
-    pages = per_distinct(rows["page"], lambda texts: texts.str.strip_chars().str.replace(SPMF_MARKS, ""))
-    return rows.with_columns(pages, fault=pl.lit(None, pl.String)).filter(pl.col("page") != "")

@@ -6,9 +6,11 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 import polars as pl
 
+from clickbraid.errors import OptionError
 from clickbraid.kernels.scanning import PADDING
 from clickbraid.kernels.spans import SEPARATOR, copy_spans, number_spans, read_counts
 from clickbraid.kernels.stamps import EXACT, LOCAL, read_stamps
+from clickbraid.read.options import SPREADSHEET
 from clickbraid.tables.views import TIME
 
 Table = TypeVar("Table", pl.Series, pl.DataFrame)
@@ -16,6 +18,7 @@ Table = TypeVar("Table", pl.Series, pl.DataFrame)
 # The byte that begins an escape.
 NO_ESCAPE = -1
 BACKSLASH, DOUBLED_QUOTE, HASH, PERCENT = b'\\"#%'
+SPREADSHEET_1970 = 25_569
 # A time may be logged in several fields, such as a date and a clock.
 TIME_PARTS = tuple(f"time{part or ''}" for part in range(12))
 
@@ -54,6 +57,9 @@ class Fields(NamedTuple):
         values = pl.Series(name, [joined]).str.split(chr(SEPARATOR))[0].head(len(distinct)).alias(name)
         return clean(values.scatter(np.flatnonzero(distinct[:, 0] == distinct[:, 1]), None))[pl.Series(codes)]
 
+    def texts(self, name: str) -> pl.Series:
+        return self.column(name, lambda values: values)
+
     def equals(self, name: str, value: str) -> np.ndarray:
         """Where a field is just this."""
         start, stop = self.spans[name].T
@@ -75,15 +81,25 @@ class Fields(NamedTuple):
     def times(self, zone: str, pattern: str | None = None, *, day_first: bool = True) -> pl.Series:
         """The time in UTC, or null, by its strftime `pattern` if it has one. Stamps that name no zone are in `zone`."""
         if pattern:
-            parts = pl.DataFrame([self.column(part, pl.Series.clone) for part in TIME_PARTS if part in self.spans])
+            parts = pl.DataFrame([self.texts(part) for part in TIME_PARTS if part in self.spans])
             stamps = parts.select(time=pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)).to_series()
-            times = stamps.str.to_datetime(pattern, time_unit="us", strict=False)
-            return times.cast(TIME) if times.dtype == TIME or "%s" in pattern else in_utc(times, zone)
+            return _by_pattern(stamps, pattern, zone)
         micros, kinds = self.stamps(day_first=day_first)
         times = pl.Series("time", micros).scatter(np.flatnonzero((kinds != LOCAL) & (kinds != EXACT)), None)
         if zone == "UTC" or not (kinds == LOCAL).any():
             return times.cast(TIME)
         return in_utc(times.cast(pl.Datetime("us")), zone).zip_with(pl.Series(kinds == LOCAL), times.cast(TIME))
+
+
+def _by_pattern(stamps: pl.Series, pattern: str, zone: str) -> pl.Series:
+    if pattern == SPREADSHEET:
+        days = stamps.str.replace(",", ".").cast(pl.Float64, strict=False) - SPREADSHEET_1970
+        return in_utc(pl.from_epoch((days * 86_400).round().cast(pl.UInt32, strict=False)), zone)
+    try:
+        times = stamps.str.to_datetime(pattern.replace(".%f", "%.f"), time_unit="us", strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise OptionError(f"The pattern {pattern!r} doesn't describe a whole date and time.") from error
+    return times.cast(TIME) if times.dtype == TIME or "%s" in pattern else in_utc(times, zone)
 
 
 def in_utc(local: pl.Series, zone: str) -> pl.Series:

@@ -49,7 +49,7 @@ class Spool:
 
 def find_files(names: Iterable[str | os.PathLike[str]], spool: Spool) -> list[File]:
     """Each file once, in order of name."""
-    files = {file.path: file for name in sorted({*map(os.fspath, names)}) for file in _expand(name, spool)}
+    files = {file.path: file for name in sorted({os.fspath(name) for name in names}) for file in _expand(name, spool)}
     if not files:
         raise InputError("No input was given. Name a log or an event table: a file, a folder, a glob, a URL, or -.")
     return sorted(files.values(), key=lambda file: file.name)

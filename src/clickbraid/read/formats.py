@@ -11,7 +11,7 @@ A wrapper has the field `line`, which is recognised in its turn.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -50,13 +50,18 @@ def header_field(header: str) -> str:
     return HEADER_FIELDS.get(header.lower().replace("_", "-"), "")
 
 
-def _escaped(template: str, *, open_ended: bool = True, absolute: bool = False) -> Format:
-    return Format(Template.parse(template, open_ended=open_ended, escaped_quotes=True), BACKSLASH, absolute=absolute)
+def first_places(choices: Mapping[str, str], logged: list[str]) -> dict[str, int]:
+    """For each field, where the first of its choices is among what is logged, if any is."""
+    found = {field: [name for name in names.split() if name in logged] for field, names in choices.items()}
+    return {field: logged.index(names[0]) for field, names in found.items() if names}
 
 
-def _json(needs: Sequence[str], kept: Sequence[str] = (), *, absolute: bool = False, **paths: str) -> Format:
-    keys = Keys({field: choices.split() for field, choices in paths.items()}, needs, kept)
-    return Format(keys, BACKSLASH, absolute=absolute)
+def _escaped(template: str, *, open_ended: bool = True) -> Format:
+    return Format(Template.parse(template, open_ended=open_ended, escaped_quotes=True), BACKSLASH)
+
+
+def _json(paths: Mapping[str, str], *, needs: Sequence[str] = ("method",), kept: Sequence[str] = ()) -> Format:
+    return Format(Keys({field: choices.split() for field, choices in paths.items()}, needs, kept), BACKSLASH)
 
 
 def _headers(prefix: str) -> dict[str, str]:
@@ -87,7 +92,7 @@ _BALANCER = (
     "<> <:number>T<> <> <socket> <> <:number> <:number> <:number> <status:number> <> <:number> <bytes:number> "
     '"<request:text>" "<user_agent:text>" <> <> <> "<:text>" "<:text>" "<:text>" <:number> <time> "<:text>"'
 )
-AWS_ALB = _escaped(_BALANCER, absolute=True)
+AWS_ALB = _escaped(_BALANCER)._replace(absolute=True)
 
 SQUID = Format(
     Template.parse(
@@ -99,60 +104,64 @@ SQUID = Format(
 )
 
 CADDY = _json(
-    ("method", "logger"),
-    time="ts",
-    logger="logger",
-    client="request.client_ip request.remote_ip request.remote_addr",
-    method="request.method",
-    host="request.host",
-    target="request.uri",
-    status="status",
-    bytes="size",
-    user="user_id",
-    content_type="resp_headers.Content-Type",
-    **_headers("request.headers."),  # type: ignore[arg-type]
+    {
+        "time": "ts",
+        "logger": "logger",
+        "client": "request.client_ip request.remote_ip request.remote_addr",
+        "method": "request.method",
+        "host": "request.host",
+        "target": "request.uri",
+        "status": "status",
+        "bytes": "size",
+        "user": "user_id",
+        "content_type": "resp_headers.Content-Type",
+        **_headers("request.headers."),
+    },
+    needs=("method", "logger"),
 )
 TRAEFIK_JSON = _json(
-    ("method",),
-    time="StartUTC StartLocal time",
-    socket="ClientAddr",
-    forwarded_for="ClientHost",
-    method="RequestMethod",
-    host="RequestHost",
-    target="RequestPath",
-    status="DownstreamStatus",
-    bytes="DownstreamContentSize",
-    user="ClientUsername",
-    content_type="downstream_Content-Type",
-    **_headers("request_"),  # type: ignore[arg-type]
+    {
+        "time": "StartUTC StartLocal time",
+        "socket": "ClientAddr",
+        "forwarded_for": "ClientHost",
+        "method": "RequestMethod",
+        "host": "RequestHost",
+        "target": "RequestPath",
+        "status": "DownstreamStatus",
+        "bytes": "DownstreamContentSize",
+        "user": "ClientUsername",
+        "content_type": "downstream_Content-Type",
+        **_headers("request_"),
+    }
 )
 CLOUDFLARE = _json(
-    ("method",),
-    time="EdgeStartTimestamp EdgeEndTimestamp",
-    client="ClientIP",
-    method="ClientRequestMethod",
-    host="ClientRequestHost",
-    target="ClientRequestURI ClientRequestPath",
-    status="EdgeResponseStatus",
-    bytes="EdgeResponseBodyBytes EdgeResponseBytes",
-    referrer="ClientRequestReferer",
-    user_agent="ClientRequestUserAgent",
-    content_type="EdgeResponseContentType",
-    source_kind="ClientRequestSource",
+    {
+        "time": "EdgeStartTimestamp EdgeEndTimestamp",
+        "client": "ClientIP",
+        "method": "ClientRequestMethod",
+        "host": "ClientRequestHost",
+        "target": "ClientRequestURI ClientRequestPath",
+        "status": "EdgeResponseStatus",
+        "bytes": "EdgeResponseBodyBytes EdgeResponseBytes",
+        "referrer": "ClientRequestReferer",
+        "user_agent": "ClientRequestUserAgent",
+        "content_type": "EdgeResponseContentType",
+        "source_kind": "ClientRequestSource",
+    }
 )
 GOOGLE_LOAD_BALANCER = _json(
-    ("method",),
-    ("status",),  # Left out when it is 0.
-    absolute=True,
-    time="timestamp",
-    client="httpRequest.remoteIp",
-    method="httpRequest.requestMethod",
-    target="httpRequest.requestUrl",
-    status="httpRequest.status",
-    bytes="httpRequest.responseSize",
-    referrer="httpRequest.referer",
-    user_agent="httpRequest.userAgent",
-)
+    {
+        "time": "timestamp",
+        "client": "httpRequest.remoteIp",
+        "method": "httpRequest.requestMethod",
+        "target": "httpRequest.requestUrl",
+        "status": "httpRequest.status",
+        "bytes": "httpRequest.responseSize",
+        "referrer": "httpRequest.referer",
+        "user_agent": "httpRequest.userAgent",
+    },
+    kept=("status",),  # Left out when it is 0.
+)._replace(absolute=True)
 # JSON of the owner's own making, mostly from nginx and with its variables' names as keys.
 _USUAL_KEYS = {
     "time": "time_iso8601 time_local timestamp @timestamp start_time time ts msec",
@@ -168,14 +177,14 @@ _USUAL_KEYS = {
     "cookie": "http_cookie cookie",
 }
 USUAL_JSON = [
-    _json(("status", *request), **request, **_USUAL_KEYS)  # type: ignore[arg-type]
+    _json(request | _USUAL_KEYS, needs=("status", *request))
     for request in (
         {"method": "request_method method", "target": "request_uri uri url path"},
         {"request": "request"},
     )
 ]
 
-DOCKER = _json(("line",), line="log", stream="stream")
+DOCKER = _json({"line": "log", "stream": "stream"}, needs=("line",))
 WRAPPERS = [
     DOCKER,
     *(
@@ -240,8 +249,7 @@ def w3c_format(directive: str) -> Format:
     columns = directive.lower().removeprefix("#fields:").split()
     cloudfront = any(column.startswith(("x-edge-", "x-host-header")) for column in columns)
     places = {header_field(re.sub(r"^cs\((.*)\)$", r"\1", c)): columns.index(c) for c in reversed(columns)}
-    for field, choices in W3C_COLUMNS.items():
-        places |= {field: columns.index(choice) for choice in reversed(choices.split()) if choice in columns}
+    places |= first_places(W3C_COLUMNS, columns)
     places.pop("", None)
     if cloudfront:
         places.pop("forwarded_for", None)  # At the edge, it's only the client's claim.

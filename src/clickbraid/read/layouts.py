@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
 from typing import Any, Literal, NamedTuple
@@ -17,14 +16,12 @@ from clickbraid.kernels.stamps import UNREADABLE
 from clickbraid.read.columns import SNOWPLOW_COLUMNS, SNOWPLOW_WIDTH, check_roles, find_roles, is_complete, names_events
 from clickbraid.read.fields import Fields, padded
 from clickbraid.read.options import ReadOptions
+from clickbraid.read.session_lines import session_lines
 
 SEPARATORS = ",\t;| "
 MAX_TITLE_LINES = 30
 SAMPLE_ROWS = 200
 COLUMN_NAME = re.compile(r"[^\W\d][\w .$():/-]{0,60}")
-SESSION_COMMENTS = ("#", "%", "@")
-SESSION_TOKEN = re.compile(r"[\w/][\w/.?=&%+~@$-]*|\w+://\S+|-[12]|<\d+>")
-SESSION_ID = re.compile(r"[A-Za-z_-]*\d+")
 NUMERIC_DATE = re.compile(r"\d\d?[/-]\d\d?[/-]\d\d")
 
 Sample = Mapping[str, list[Any]]
@@ -68,25 +65,13 @@ class Layout(NamedTuple):
 def text_layout(name: str, head: bytes, options: ReadOptions) -> Layout | None:
     """The layout of a table that begins so, or None if this is no table."""
     lines = [line.strip("\r\ufeff") for line in head.decode(errors="replace").split("\n")]
-    filled = [line for line in lines if line.strip()]
     if options.session_lines:
-        return _session_layout(lines, certain=True)
-    if filled and filled[0].lstrip().startswith("{"):
-        objects = [dict(_leaves(_parse_json(line))) for line in filled[:SAMPLE_ROWS]]
-        sample = {path: [row.get(path) for row in objects] for path in {path: None for row in objects for path in row}}
-        return _with_roles(name, Layout("json"), sample, options) if sample else None
-    if (
-        filled
-        and filled[0].count("\t") >= SNOWPLOW_WIDTH - 1
-        and not is_complete(find_roles(filled[0].split(), options))
-    ):
-        header = tuple(SNOWPLOW_COLUMNS.get(column, "") for column in range(filled[0].count("\t") + 1))
-        return _delimited(name, Layout("delimited", header=header, separator="\t"), lines, options)
+        return _sessions(lines, certain=True)
     for guess in _headers(lines):
         if is_complete(find_roles(guess.header, options)) and _fits(guess, lines):
             return _delimited(name, guess, lines, options)
-    if sessions := _session_layout(lines, certain=False):
-        return sessions
+    if layout := _json_lines(name, lines, options) or _sessions(lines, certain=False):
+        return layout
     for guess in _headers(lines):
         names = [cell for cell in guess.header if cell]
         named = len(names) > 1 and all(map(COLUMN_NAME.fullmatch, names))
@@ -101,11 +86,13 @@ def typed_layout(name: str, head: pl.DataFrame, options: ReadOptions) -> Layout:
 
 
 def _headers(lines: list[str]) -> Iterator[Layout]:
-    """Each way that one of the first lines could be a header."""
+    """Each way that one of the first lines could be a header, and then Snowplow's, which goes unsaid."""
     for number, line in enumerate(lines[:MAX_TITLE_LINES], start=1):
-        for separator in SEPARATORS:
+        for separator in SEPARATORS if not line.lstrip().startswith("{") else ():
             if len(cells := next(_cells([line], separator), [])) > 1:
                 yield Layout("delimited", header=tuple(map(str.strip, cells)), separator=separator, skip=number)
+    if (width := lines[0].count("\t") + 1) >= SNOWPLOW_WIDTH:
+        yield Layout("delimited", header=tuple(SNOWPLOW_COLUMNS.get(n, "") for n in range(width)), separator="\t")
 
 
 def _cells(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
@@ -126,6 +113,22 @@ def _delimited(name: str, layout: Layout, lines: list[str], options: ReadOptions
     rows = islice(_cells(lines[layout.skip :], layout.separator), SAMPLE_ROWS)
     columns = zip_longest(layout.header, *rows)
     return _with_roles(name, layout, {column: cells for column, *cells in columns if column}, options)
+
+
+def _json_lines(name: str, lines: list[str], options: ReadOptions) -> Layout | None:
+    parsed = [_parse_json(line) if line.lstrip().startswith("{") else None for line in lines[:SAMPLE_ROWS]]
+    title = next((number for number, entry in enumerate(parsed[:MAX_TITLE_LINES]) if entry), None)
+    if title is None or any(line.strip() == "[" for line in lines[:title]):
+        return None
+    rows = [dict(_leaves(entry)) for entry in parsed]
+    sample = {path: [row.get(path) for row in rows] for path in {path: None for row in rows for path in row}}
+    return _with_roles(name, Layout("json", skip=title), sample, options)
+
+
+def _sessions(lines: list[str], *, certain: bool) -> Layout | None:
+    found = session_lines(lines[:SAMPLE_ROWS])
+    layout = Layout("sessions", separator=found.separator, skip=found.skip, leading_id=found.leading_id)
+    return layout if certain or found.evident else None
 
 
 def _parse_json(text: str) -> Any:
@@ -162,11 +165,11 @@ def _with_roles(name: str, layout: Layout, sample: Sample, options: ReadOptions)
     stamps = {role: _texts(values[roles[role]]) for role in ("date", "time") if role in roles}
     if "date" not in stamps or _readable(stamps["time"]) or not _readable(stamps["date"]):
         roles.pop("date", None)
-        if stamps.get("time") and not options.date_format and not _readable(stamps["time"]):
+        if stamps.get("time") and not _readable(stamps["time"], options.date_pattern):
             raise InputError(
                 f"{name} has times that can't be read. One in {roles['time']!r} is {stamps['time'][0][:40]!r}. Give"
-                " their pattern with --date-format, such as '%d/%m/%Y %H:%M', or %s for seconds; or name another"
-                " column with --time-column, or '' for none."
+                " --date-format with their pattern, such as '%d/%m/%Y %H:%M', %s for seconds or spreadsheet for a count"
+                " of days; or name another column with --time-column, or '' for none."
             )
     dates = stamps.get("date" if "date" in roles else "time", [])
     return layout._replace(
@@ -180,29 +183,10 @@ def _texts(cells: Sequence[Any]) -> list[str]:
     return [text for cell in cells if cell is not None and (text := str(cell).strip())]
 
 
-def _readable(stamps: list[str]) -> bool:
+def _readable(stamps: list[str], pattern: str | None = None) -> bool:
     encoded = [stamp.encode(errors="replace") for stamp in stamps]
     edges = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     fields = Fields(padded(*encoded), {"time": np.column_stack([edges[:-1], edges[1:]])})
+    if pattern:
+        return fields.times("UTC", pattern).is_not_null().any()
     return any((fields.stamps(day_first=order)[1] != UNREADABLE).any() for order in (True, False))
-
-
-def _session_layout(lines: list[str], *, certain: bool) -> Layout | None:
-    """A session a line: lines of pages or numbers that differ in length, or of a few words used over and over."""
-    skip = max((n for n, line in enumerate(lines[:MAX_TITLE_LINES], start=1) if line.startswith("%")), default=0)
-    filled = [
-        line for line in lines[skip : skip + SAMPLE_ROWS] if line.strip() and not line.startswith(SESSION_COMMENTS)
-    ]
-    separator = next((mark for mark in "\t;,|" if 2 * sum(mark in line for line in filled) >= len(filled) / 2), " ")
-    rows = [[token.strip() for token in line.split(separator) if token.strip()] for line in filled]
-    counts = Counter(token for row in rows for token in row)
-    firsts = [row[0] for row in rows if row]
-    numbers = all(token.lstrip("-").isdigit() for token in counts)
-    leading_id = len(firsts) > 1 and not numbers and all(counts[f] == 1 and SESSION_ID.fullmatch(f) for f in firsts)
-    pages = counts - Counter(firsts if leading_id else ())
-    plain = all(SESSION_TOKEN.fullmatch(token if separator == " " else token.replace(" ", "")) for token in pages)
-    evident = numbers or all("/" in page for page in pages)
-    ragged = len({*map(len, rows)}) > 1
-    if certain or (plain and pages and ((evident and len(pages) > 1) or (ragged and 2 * len(pages) <= pages.total()))):
-        return Layout("sessions", separator=separator, skip=skip, leading_id=leading_id)
-    return None

@@ -34,7 +34,7 @@ def read_requests(text: np.ndarray, lines: np.ndarray, directive: str | None, op
     frames = [checked(pl.DataFrame({"time": []})).with_columns(index=pl.lit(0, pl.Int64))]
     for match in _matches(text, lines, directive, options):
         if match.format:
-            frame = requests_from(match.fields, match.format, options.timezone)
+            frame = requests_from(match.fields, len(match.lines), match.format, options.timezone)
             frames.append(frame.with_columns(index=pl.Series(match.lines)))
         else:
             reason = "does not match its #Fields line" if directive else unknown
@@ -84,7 +84,11 @@ def _recognise(
         elif format is DOCKER:
             yield from _recognise(*_docker_lines(fields, indices[matched]), formats, wrappers - 1)
         else:
-            yield from _recognise(text, _less_bom(text, spans["line"]), indices[matched], formats, wrappers - 1)
+            for inner in _recognise(text, _less_bom(text, spans["line"]), indices[matched], formats, wrappers - 1):
+                if inner.format:
+                    yield inner
+                else:  # It only looked like a wrapper.
+                    matched[np.isin(indices, inner.lines)] = False
         lines, indices = lines.compress(~matched, axis=0), indices[~matched]
     if len(lines):
         yield Match(indices)

@@ -6,6 +6,7 @@ from clickbraid.errors import OptionError
 from clickbraid.records import Record
 
 NGINX_ESCAPES = ("default", "json", "none")
+SPREADSHEET = "spreadsheet"
 DAY_FIRST = {"day-first": True, "month-first": False}
 
 
@@ -31,8 +32,11 @@ class ReadOptions(Record, frozen=True):
         return None if self.date_format in DAY_FIRST else self.date_format
 
     def __post_init__(self) -> None:
-        if self.date_pattern and "%" not in self.date_pattern:
-            raise OptionError("The date_format must be day-first, month-first or a pattern such as '%d/%m/%Y %H:%M'.")
+        if self.date_pattern and self.date_pattern != SPREADSHEET and "%" not in self.date_pattern:
+            raise OptionError(
+                f"Unknown date_format {self.date_format!r}. Give {', '.join(DAY_FIRST)}, {SPREADSHEET} or a pattern"
+                " such as '%d/%m/%Y %H:%M'."
+            )
         if self.escape not in NGINX_ESCAPES:
             raise OptionError(f"Unknown escape {self.escape!r}. Choose from: {', '.join(NGINX_ESCAPES)}.")
         try:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from clickbraid.errors import OptionError
 from clickbraid.read.fields import BACKSLASH, NO_ESCAPE, TIME_PARTS
-from clickbraid.read.formats import HEADER_FIELDS, WRAPPERS, Format, header_field
+from clickbraid.read.formats import HEADER_FIELDS, WRAPPERS, Format, first_places, header_field
 from clickbraid.read.scanners import Step, Template
 
 APACHE_DIRECTIVE = re.compile(r"%[<>!\d,]*(?:\{([^}]*)\})?[<>]?(\^\w\w|[a-zA-Z%])")
@@ -62,8 +62,13 @@ def pasted_formats(log_format: str, escape: str) -> list[Format]:
     for index, (name, directive, literal) in enumerate(zip(names, directives, literals, strict=True)):
         steps += _steps(name, directive, steps[-1].literal, literal, last=index == len(names) - 1)
     marker = NO_ESCAPE if escape == "none" else BACKSLASH
-    templates = [Template(steps, open_ended=more, escaped_quotes=marker == BACKSLASH) for more in (False, True)]
-    return [*(Format(template, marker, time_pattern=pattern) for template in templates), *WRAPPERS]
+    variants = [(steps, False), (steps, True)]
+    if not literals[-1] and escape == "json":  # The last value may be empty, and the space before it then trimmed.
+        variants.append(([*steps[:-2], steps[-2]._replace(literal=steps[-2].literal.rstrip())], False))
+    templates = [Template(steps, open_ended=more, escaped_quotes=marker == BACKSLASH) for steps, more in variants]
+    formats = [Format(template, marker, time_pattern=pattern) for template in templates]
+    # A loose format would take a wrapper for its own first fields, and a wrapper would take a leading time.
+    return [*formats, *WRAPPERS] if names[0] in TIME_PARTS or opening else [*WRAPPERS, *formats]
 
 
 def _unwrap(line: str, escape: str) -> tuple[str, str]:
@@ -103,8 +108,7 @@ def _name_fields(directives: list[str]) -> tuple[list[str], str | None]:
         directives = [directive.replace("{end:", "{") for directive in directives]
         times, pattern = _choose_time(directives)
     places = dict(zip(TIME_PARTS, times, strict=False))
-    for field, sources in SOURCES.items():
-        places |= {field: directives.index(source) for source in reversed(sources.split()) if source in directives}
+    places |= first_places(SOURCES, directives)
     for header in reversed(HEADER_FIELDS):
         for directive in {f"%{{{header}}}i", "$http_" + header.replace("-", "_")} & {*directives}:
             places[header_field(header)] = directives.index(directive)

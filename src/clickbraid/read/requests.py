@@ -47,8 +47,8 @@ NEXT_LINE = r'\] "[A-Z]'  # A crash leaves half a line, and the next is written 
 ACCESS_LOGGER = "http.log.access"  # Caddy's other loggers also quote requests.
 
 
-def requests_from(fields: Fields, format: Format, zone: str) -> pl.DataFrame:
-    """A row for each line, with a `fault` where it has to be rejected."""
+def requests_from(fields: Fields, count: int, format: Format, zone: str) -> pl.DataFrame:
+    """A row for each of `count` lines, with a `fault` where it has to be rejected."""
     logged = fields.spans
     columns = _targets(fields, format) | _clients(fields)
     columns |= {name: fields.column(name, _present) for name in VERBATIM if name in logged}
@@ -67,7 +67,7 @@ def requests_from(fields: Fields, format: Format, zone: str) -> pl.DataFrame:
         columns["status"] = fields.counts("status").cast(pl.Int16, strict=False).fill_null(0)
     if "bytes" in logged:
         columns["bytes"] = fields.counts("bytes")
-    return checked(pl.DataFrame(columns))
+    return checked(pl.DataFrame(columns, height=count))
 
 
 def checked(rows: pl.DataFrame) -> pl.DataFrame:
@@ -86,7 +86,7 @@ def checked(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _present(values: pl.Series) -> pl.Series:
-    return values.set(values.is_in(BLANKS), None)  # type: ignore[arg-type]
+    return values.set(values.is_in(BLANKS), None)
 
 
 def _headers(values: pl.Series, space: str | None) -> pl.DataFrame:
@@ -180,4 +180,4 @@ def _split_targets(targets: pl.Series, *, absolute: bool) -> pl.DataFrame:
         rest = targets[unusual].str.replace("^(error:.*|-)$", "").str.replace(ORIGIN + "/?", "/")
         targets = targets.clone().scatter(unusual, rest.replace("", None))
     path, query = targets.str.splitn("?", 2).struct.unnest()
-    return pl.DataFrame({"path": path, "query": query.set(query == "", None), **columns})  # type: ignore[arg-type]
+    return pl.DataFrame({"path": path, "query": query.set(query == "", None), **columns})

@@ -77,7 +77,8 @@ def survey(file: File, options: ReadOptions) -> Surveyed:
         )
     unknown = (
         "is neither an access log in a known format nor an event table. "
-        "For a log, give the server's LogFormat or log_format string with --log-format."
+        "For a log, give the server's LogFormat or log_format string with --log-format; "
+        "for a session a line, --session-lines."
     )
     advice = next((advice for magic, advice in OTHER_FILES.items() if re.match(magic, head.text)), unknown)
     return Surveyed(file, "unusable", f"{file.name} {advice}")
