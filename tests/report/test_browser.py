@@ -7,7 +7,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from clickbraid.report import notebook_html, render_report
-from tests.report.summaries import MARKUP, SHAPES, compared, marked_up
+from clickbraid.summary.records import Example, ExampleView
+from tests.report.summaries import MARKUP, SHAPES, compared, marked_up, replace, summary_of
 from tests.summary.builders import shop_summary
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -81,6 +82,17 @@ def test_a_card_opens_its_cluster_and_leads_on_to_its_flows(show):
     expect(page.locator("#flow-2")).to_be_in_viewport()
     expect(page.locator("#flow-all")).to_be_hidden()
     assert sum(numbers(page.locator("#flow-2 .column").first.locator("small"))) == cluster.sessions
+
+
+def test_strands_branch_and_inferred_steps_look_it(show):
+    steps = [("/", 0, False), ("/a", 1, False), ("/b", 0, False), ("/", 0, True)]
+    example = Example(1, [ExampleView(page, page, strand, inferred, None) for page, strand, inferred in steps], 0)
+    summary = summary_of({"/ /a /b": 3})
+    summary = replace(summary, clusters=[replace(summary.clusters[0], typical=[example], borderline=[])])
+    chips = show(render_report(summary)).locator(".knot .chip").all()
+    first, branch, third, inferred = (chip.bounding_box()["y"] for chip in chips)
+    assert branch > first == third == inferred
+    assert [style(chip, "outlineStyle") for chip in chips] == ["none", "none", "none", "dashed"]
 
 
 def test_the_keyboard_is_enough(show):

@@ -74,6 +74,11 @@ def test_a_cluster_that_has_vanished_keeps_its_card():
     assert "kind-1" not in html
 
 
+def test_a_run_whose_visits_all_fit_no_kind_still_reads():
+    text = text_of(render_report(replace(one_session(), clusters=[], unclassified=1)))
+    assert "Unclassified: 100%" in text
+
+
 def test_counts_after_each_user_rule_are_listed_in_order():
     counts = {"users by address": 4575, "users by agent": 5440, "users by reach": 55052}
     text = text_of(render_report(replace(one_session(), counts=counts)))

@@ -48,6 +48,7 @@ def _templates() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        keep_trailing_newline=True,
         auto_reload=False,
     )
     templates.globals.update(words=words, rows=rows, findings=findings, sankey=sankey, braid=braid)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from clickbraid.summary.records import UNCLASSIFIED, Change, Cluster, Summary, Traffic
 
 # A step that fewer visits take is a side trip, and is shown as one.
-MOST = 0.5
+MAIN_STEP_SHARE = 0.5
 # What can follow a step of a typical path: the fields of `PathStep` that add up to `reached`, and their names.
 FATES = {"went_on": "Go on", "converted": "End with a goal reached", "strayed": "Turn off the path", "left": "Leave"}
 

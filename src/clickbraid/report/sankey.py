@@ -8,7 +8,7 @@ from clickbraid.summary.records import CONVERTED, LEFT, OTHER, Flow
 ALL_SESSIONS_HEIGHT = 340
 LABEL_HEIGHT = 22
 GAP = 6
-HAIRLINE = 0.4
+HAIRLINE, THIN = 0.4, 3
 _BELOW_GROUPS = {OTHER: 1, CONVERTED: 2, LEFT: 3}
 
 
@@ -33,6 +33,11 @@ class Ribbon(NamedTuple):
     start: float
     end: float
     height: float
+
+    @property
+    def is_minor(self) -> bool:
+        """Whether to draw it faintly, so that the main ways between named groups stand out."""
+        return self.height < THIN or self.group in _BELOW_GROUPS
 
     def outline(self, column: int) -> str:
         """An SVG path from this column to the next, never thinner than a hairline."""

@@ -43,8 +43,9 @@ def _clusters(summary: Summary) -> Table:
     for cluster in rows.by_size(summary):
         figures = _figures(cluster)
         table.add_row(str(cluster.id), _name_and_path(cluster), *(figures[heading] for heading in headings))
-    for kind in rows.kinds(summary)[len(summary.clusters) :]:
-        table.add_row("", kind.name, number(kind.sessions), percent(kind.share), style="dim")
+    if summary.unclassified:
+        share = summary.unclassified / summary.sessions
+        table.add_row("", "Unclassified", number(summary.unclassified), percent(share), style="dim")
     return table
 
 
@@ -58,7 +59,7 @@ def _name_and_path(cluster: Cluster) -> Text:
 
 def _step(step: Step) -> str:
     label = plain(clip(step.label, LONGEST_LABEL))
-    return label if step.reached_share >= rows.MOST else f"({label})"
+    return label if step.reached_share >= rows.MAIN_STEP_SHARE else f"({label})"
 
 
 def _figures(cluster: Cluster) -> dict[str, Text]:

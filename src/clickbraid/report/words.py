@@ -64,6 +64,10 @@ def points(difference: float) -> str:
     return f"{rounded:+.1f}".replace("-", "−") if rounded else "0.0"
 
 
+def interval(low: float, high: float) -> str:
+    return f"The change is between {points(low)} and {points(high)} points"
+
+
 def arrow(change: Change) -> str:
     return "▲" if change.after > change.before else "▼"
 
