@@ -24,7 +24,14 @@ def test_a_session_is_aligned_by_its_longest_strand_and_counted_whole():
     row = session_table(views, assignments(views), profiles, ["/y", "/b"]).row(0, named=True)
     assert row == {
         **{"session": 7, "visitor": 3, "user_id": "ann", "cluster": 0, "fit": 1.0, "start": NOON, "duration": 90.0},
-        **{"views": 6, "inferred": 2, "strands": 2, "entry": "/x", "exit": "/z", "route": ["/x", "/y", "/a", "/c", "/z"]},
+        **{
+            "views": 6,
+            "inferred": 2,
+            "strands": 2,
+            "entry": "/x",
+            "exit": "/z",
+            "route": ["/x", "/y", "/a", "/c", "/z"],
+        },
         **{"steps": [0, 2], "strayed": True, "goals": ["/y"]},
     }
 

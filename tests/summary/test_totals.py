@@ -76,7 +76,7 @@ def test_examples_are_real_sessions_of_different_routes():
 
 def test_clusters_are_renamed_by_name_or_id_and_mistakes_are_told():
     views = views_of({"/a-side /b-side": 5}, {"/docs /faq": 4})
-    summary = run(views, renames={"Docs → Faq": "Readers", "0": "Fans", "Nobody": "X"}, goals=["/typo"]).summary
+    summary = run(views, renames={"Docs → FAQ": "Readers", "0": "Fans", "Nobody": "X"}, goals=["/typo"]).summary
     assert [cluster.name for cluster in summary.clusters] == ["Fans", "Readers"]
     assert ["/typo" in summary.warnings[0], "Nobody" in summary.warnings[1]] == [True, True]
 

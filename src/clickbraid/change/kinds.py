@@ -5,6 +5,7 @@ import polars as pl
 from clickbraid.change.comparison import FAMILY_LEVEL
 from clickbraid.change.rates import compare_rates, tally_shares
 from clickbraid.clusters import Clusterer, ClusterModel, session_clusters
+from clickbraid.errors import warnings_to
 from clickbraid.summary import Profiles, learn_profiles
 from clickbraid.tables.distinct import stable_hash
 
@@ -32,7 +33,8 @@ def add_new_kinds(
     """
     if views.is_empty():
         return model, profiles
-    later = Clusterer(random_state=seed).fit(views).model_
+    with warnings_to(lambda _: None):  # They would be about clusters that the user never sees.
+        later = Clusterer(random_state=seed).fit(views).model_
     before, after = (tally_shares(_assigned(later, period)) for period in (_sample(before_views, seed), views))
     changes = [
         compare_rates(before[id_], after[id_], FAMILY_LEVEL / later.n_clusters) for id_ in range(later.n_clusters)

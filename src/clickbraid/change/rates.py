@@ -23,11 +23,11 @@ class Tally(NamedTuple):
     def rate(self) -> float:
         return self.hits / max(self.trials, 1)
 
-    def worth(self, rate: float) -> float:
-        """How many independent sessions would tell as much, if the true rate were `rate` (Rao and Scott 1992)."""
+    def design_effect(self, rate: float) -> float:
+        """How many sessions tell as much as one independent session, if the true rate is `rate`."""
         by_visitor = self.hits_squared - 2 * rate * self.product + rate**2 * self.trials_squared
         by_session = self.hits * (1 - 2 * rate) + rate**2 * self.trials
-        return self.trials * by_session / by_visitor if by_visitor > by_session > 0 else self.trials
+        return by_visitor / by_session if by_visitor > by_session > 0 else 1.0
 
 
 def tally_rates(sessions: pl.LazyFrame, hit: pl.Expr, *keys: str | pl.Expr) -> dict[tuple[int, ...], Tally]:
@@ -49,8 +49,10 @@ def tally_shares(sessions: pl.LazyFrame) -> dict[int, Tally]:
 def compare_rates(before: Tally, after: Tally, level: float) -> Change:
     """Newcombe's (1998) interval for the difference, which misses the truth with chance `level`."""
     pooled = (before.hits + after.hits) / max(before.trials + after.trials, 1)
+    # A frequent visitor who shows up in one period might as well have come in the other.
+    effect = max(before.design_effect(pooled), after.design_effect(pooled))
     z = NormalDist().inv_cdf(1 - level / 2)
-    (before_down, before_up), (after_down, after_up) = (_wilson(t.rate, t.worth(pooled), z) for t in (before, after))
+    (before_down, before_up), (after_down, after_up) = (_wilson(t.rate, t.trials / effect, z) for t in (before, after))
     low = after.rate - before.rate - hypot(after_down, before_up)
     high = after.rate - before.rate + hypot(after_up, before_down)
     return Change(before.rate, after.rate, low, high, significant=low > 0 or high < 0)

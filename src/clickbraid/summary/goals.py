@@ -9,9 +9,9 @@ WILDCARDS = {"*": ".*", "?": "."}
 
 
 def at_goal(goal: str) -> pl.Expr:
-    """Whether a view's page or group matches a glob, with or without a closing slash."""
+    """Whether a view's page or group matches a glob, with or without a closing slash or a query."""
     body = "".join(_as_regex(part) for part in GLOB_PART.findall(goal.rstrip("/") or goal))
-    pattern = f"(?s)^(?:{body}|{pl.escape_regex(goal)})/?$"
+    pattern = f"(?s)^(?:{body}|{pl.escape_regex(goal)})/?(?:\\?.*)?$"
     return pl.col("page").str.contains(pattern) | pl.col("group").str.contains(pattern)
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+from clickbraid.clusters import longest_strands
+
 
 def seen(views: pl.DataFrame) -> pl.DataFrame:
     """The views that were logged, and not inferred."""
@@ -11,16 +13,10 @@ def seen(views: pl.DataFrame) -> pl.DataFrame:
 
 def member_views(views: pl.DataFrame, assigned: pl.DataFrame) -> pl.DataFrame:
     """The `session`, `page`, `group`, `cluster` and `fit` of the logged views of each session's longest strand."""
-    keys = ["session", "strand"] if "strand" in views.columns else ["session"]
-    views = seen(views).select(*keys, "page", "group")
-    longest = (
-        views.group_by(keys, maintain_order=True)
-        .len()
-        .filter(pl.col("len") == pl.col("len").max().over("session"))
-        .unique("session", keep="first")
-        .join(assigned.select(*keys, "cluster", "fit"), on=keys)
-    )
-    return views.join(longest, on=keys, maintain_order="left").select("session", "page", "group", "cluster", "fit")
+    keys = ["session", "strand"]
+    longest = longest_strands(views).join(assigned, on=keys)
+    members = seen(views).select(*keys, "page", "group").join(longest, on=keys, maintain_order="left")
+    return members.select("session", "page", "group", "cluster", "fit")
 
 
 def session_offsets(views: pl.DataFrame) -> np.ndarray:

@@ -14,9 +14,9 @@ from clickbraid.summary.labels import has_words
 from clickbraid.tables.distinct import per_distinct
 
 DEEPEST_FOLDER = 4
-# A folder or page is a place of its own if most of the cluster sees it, or if a fair share does and it draws more of
-# the wider place's views than it does in other clusters.
-MOST, FAIR_SHARE, LIFT = 0.5, 0.25, 2.0
+# A folder or page that a fair share of a cluster sees is a place of its own if most who see the wider place see it,
+# or if it draws more of the wider place's views than it does in other clusters.
+FAIR_SHARE, MOST, LIFT = 0.25, 0.75, 2.0
 FEWEST_VIEWS = 30  # With fewer views in other clusters, chance could make the lift.
 
 
@@ -32,7 +32,7 @@ class _Count(NamedTuple):
 
 
 def find_places(members: pl.DataFrame, least_reach: float) -> pl.DataFrame:
-    """The `group` and `prefix` of each `cluster`'s places, with the mean reach of each `elsewhere`."""
+    """The `group` and `prefix` of each `cluster`'s places."""
     counts = _count(members).filter(pl.col("reach") >= pl.when(prefix="").then(least_reach).otherwise(FAIR_SHARE))
     counts = counts.sort("cluster", "group", "prefix").with_row_index("row")
     chosen: dict[tuple[int, str], list[_Count]] = defaultdict(list)
@@ -41,7 +41,7 @@ def find_places(members: pl.DataFrame, least_reach: float) -> pl.DataFrame:
         if not wider or _stands_out(count, wider[-1]):
             chosen[count.cluster, count.group].append(count)
     rows = [count.row for counts in chosen.values() for count in counts]
-    return counts.select("cluster", "group", "prefix", "elsewhere")[rows]
+    return counts.select("cluster", "group", "prefix")[rows]
 
 
 def locate(members: pl.DataFrame, places: pl.DataFrame) -> np.ndarray:
@@ -63,30 +63,29 @@ def narrowed(group: str, prefix: str) -> str:
     return "/" + prefix + "/".join(url_tokens(pl.Series([group]))[0][prefix.count("/") :])
 
 
-def _count(members: pl.DataFrame) -> pl.DataFrame:
-    """How much each cluster sees of every group, folder and page."""
-    pages = members.select("page").unique()
+def folders(pages: pl.DataFrame) -> pl.DataFrame:
+    """Each row once for each folder that its `page` is in or is the index of, with that folder's `prefix`."""
     tokens = url_tokens(pages["page"])
-    folders = [
-        pages.with_columns(prefix=_address(tokens.list.head(depth)), is_page=False).filter(tokens.list.len() > depth)
+    return pl.concat(
+        pages.with_columns(prefix=_address(tokens.list.head(depth))).filter(tokens.list.len() >= depth)
         for depth in range(1, DEEPEST_FOLDER + 1)
-    ]
-    whole = pages.with_columns(prefix=pl.lit(""), is_page=False)
-    prefixes = pl.concat([whole, *folders, pages.with_columns(prefix=_address(tokens), is_page=True)])
-    sessions, place = pl.col("session").n_unique(), ("group", "prefix")
-    # One-page clusters are many and each sees almost nothing, so they would make every place look rare elsewhere.
-    clusters = members.group_by("cluster").agg(size=sessions, browses=pl.len() > sessions)
-    rival_reach = pl.col("reach") * pl.col("browses")
-    rivals = (clusters["browses"].sum() - pl.col("browses").cast(pl.Int32)).clip(1)
+    )
+
+
+def _count(members: pl.DataFrame) -> pl.DataFrame:
+    """How much each cluster sees of every group, and of the folders and pages within it."""
+    pages = members.select("page").unique()
+    own = pages.with_columns(prefix=_address(url_tokens(pages["page"])), is_page=True)
+    wider = pl.concat([pages.with_columns(prefix=pl.lit("")), folders(pages)]).with_columns(is_page=False)
+    sessions = pl.col("session").n_unique()
     return (
-        members.join(prefixes, on="page")
-        .group_by("cluster", *place)
+        members.join(pl.concat([own, wider]).unique(["page", "prefix"], keep="first"), on="page")
+        .group_by("cluster", "group", "prefix")
         .agg(views=pl.len(), sessions=sessions, is_page=pl.col("is_page").all())
-        .join(clusters, on="cluster")
-        .with_columns(reach=pl.col("sessions") / pl.col("size"))
+        .join(members.group_by("cluster").agg(size=sessions), on="cluster")
         .with_columns(
-            other_views=pl.col("views").sum().over(place) - pl.col("views"),
-            elsewhere=((rival_reach.sum().over(place) - rival_reach) / rivals).round(9),
+            reach=pl.col("sessions") / pl.col("size"),
+            other_views=pl.col("views").sum().over("group", "prefix") - pl.col("views"),
         )
     )
 
@@ -95,7 +94,7 @@ def _stands_out(count: _Count, wider: _Count) -> bool:
     is_narrower = count.views + count.other_views < wider.views + wider.other_views
     if not (is_narrower and (count.is_page or has_words(count.prefix.split("/")[-2]))):
         return False
-    if count.reach >= MOST or not has_words(wider.prefix or wider.group):
+    if count.reach >= MOST * wider.reach or not has_words(wider.prefix or wider.group):
         return True
     here, elsewhere = count.views / wider.views, count.other_views / max(wider.other_views, 1)
     return wider.other_views >= FEWEST_VIEWS and here >= LIFT * elsewhere

@@ -8,18 +8,21 @@ from clickbraid.records import Record
 from clickbraid.summary.labels import label_all
 from clickbraid.summary.marks import find_marks
 from clickbraid.summary.members import member_views
-from clickbraid.summary.names import Clue, Clues, name_all
+from clickbraid.summary.names import name_cluster
 from clickbraid.summary.places import locate
-from clickbraid.summary.records import Mark
+from clickbraid.summary.records import OTHER, Mark
+from clickbraid.summary.themes import find_themes
 from clickbraid.summary.typical import typical_paths
 
-LABELLED_GROUPS = 60
 ONE_PAGE_SHARE = 0.9  # A cluster is named as one of single pages if this share of it saw only one.
 PLACES = pl.Schema({"cluster": pl.Int32, "group": pl.String, "prefix": pl.String, "number": pl.Int32})
 
 
 class PathStep(Record, frozen=True):
-    """The pages of `group` whose tokens begin with `prefix`, and the `page` among them that is seen most."""
+    """The pages of `group` whose tokens begin with `prefix`, and the `page` among them that is seen most.
+
+    The group `OTHER` is any page: the one step of a cluster whose members have no page in common.
+    """
 
     group: str
     prefix: str
@@ -38,7 +41,7 @@ class Profile(Record, frozen=True):
 
 
 class Profiles(Record, frozen=True):
-    """Each cluster's profile, by its id, and the label of each page or group that they and the report name."""
+    """Each cluster's profile, by its id, and the label of each page or group on their paths."""
 
     clusters: list[Profile]
     labels: dict[str, str]
@@ -50,7 +53,9 @@ class Profiles(Record, frozen=True):
             for cluster, profile in enumerate(self.clusters)
             for number, step in enumerate(profile.steps)
         ]
-        return locate(members, pl.DataFrame(steps, PLACES, orient="row"))
+        matched = locate(members, pl.DataFrame(steps, PLACES, orient="row"))
+        matched[members["cluster"].is_in([step[0] for step in steps if step[1] == OTHER]).to_numpy()] = 0
+        return matched
 
 
 def learn_profiles(
@@ -61,7 +66,7 @@ def learn_profiles(
     Parameters
     ----------
     views
-        `session`, `page` and `group`, with `strand` and `inferred` if known, sorted by session and click order.
+        `session`, `strand`, `page` and `group`, with `inferred` if known, sorted by session and click order.
     assigned
         What `Clusterer.assign` gives for them.
     model
@@ -71,34 +76,19 @@ def learn_profiles(
     """
     known = known or Profiles([], {})
     members = member_views(views, assigned)
-    found, marks, one_page = typical_paths(members), find_marks(members), _one_page_clusters(members)
+    marks, one_page = find_marks(members), _one_page_clusters(members)
+    found = typical_paths(members, one_page)
     paths = {cluster: found.get(cluster, []) for cluster in range(len(known.clusters), model.n_clusters)}
-    wanted = [*(stop.text for path in paths.values() for stop in path), *_largest_groups(members)]
-    labels = label_all(wanted, known.labels)
-    clues = [
-        Clues([Clue(labels[stop.text], stop.reach, stop.elsewhere) for stop in path], cluster in one_page, None)
-        for cluster, path in paths.items()
-    ]
-    names = name_all(clues, [profile.name for profile in known.clusters])
-    learned = [
-        Profile(
-            name=name,
-            steps=[PathStep(stop.group, stop.prefix, labels[stop.text], stop.page) for stop in path],
-            marks=marks[cluster],
-            cohesion=model.cohesion[cluster],
-            stability=model.stability[cluster],
-        )
-        for (cluster, path), name in zip(paths.items(), names, strict=True)
-    ]
-    return Profiles([*known.clusters, *learned], labels)
+    labels = label_all({stop.text: stop.page for path in paths.values() for stop in path}, known.labels)
+    themes, clusters = find_themes(members, one_page), list(known.clusters)
+    for cluster, path in paths.items():
+        name = name_cluster(themes[cluster], cluster in one_page, [profile.name for profile in clusters])
+        steps = [PathStep(stop.group, stop.prefix, labels[stop.text], stop.page) for stop in path]
+        clusters.append(Profile(name, steps, marks[cluster], model.cohesion[cluster], model.stability[cluster]))
+    return Profiles(clusters, labels)
 
 
 def _one_page_clusters(members: pl.DataFrame) -> set[int]:
     sessions = members.group_by("cluster", "session").agg(one_page=pl.col("page").n_unique() == 1)
     shares = sessions.group_by("cluster").agg(pl.col("one_page").mean())
     return set(shares.filter(pl.col("one_page") >= ONE_PAGE_SHARE)["cluster"])
-
-
-def _largest_groups(members: pl.DataFrame) -> list[str]:
-    counts = members.group_by("group").len().sort("len", "group", descending=[True, False])
-    return counts["group"].head(LABELLED_GROUPS).to_list()

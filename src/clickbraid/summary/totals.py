@@ -139,17 +139,19 @@ def _steps(profile: Profile, reached: Counter[int], endings: Counter[Any], goals
 
 def _named_groups(clusters: list[Cluster], traffic: Traffic) -> set[str]:
     flows = [*traffic.flows, *(flow for cluster in clusters for flow in cluster.traffic.flows)]
-    return {end for flow in flows for end in (flow.source, flow.target)} | {group for cluster in clusters for group in cluster.path}
+    return {end for flow in flows for end in (flow.source, flow.target)} | {
+        group for cluster in clusters for group in cluster.path
+    }
 
 
 def _groups(pages: pl.DataFrame, named: set[str], labels: Mapping[str, str]) -> list[Group]:
     """The largest groups, and every other that a path or a flow names."""
-    examples = pl.col("page").top_k_by(["views", "page"], GROUP_EXAMPLES, reverse=[False, True])
+    most_seen = pl.col("page").top_k_by(["views", "page"], GROUP_EXAMPLES, reverse=[False, True])
     sizes = pages.group_by("group").agg(pl.col("views").sum(), pages=pl.len()).sort(-pl.col("views"), "group")
     shown = sizes.filter((pl.int_range(pl.len()) < TOP_GROUPS) | pl.col("group").is_in(named))
-    best = pages.join(shown, on="group", how="semi").group_by("group").agg(examples)
-    labels = label_all(shown["group"].to_list(), labels)
-    rows = shown.join(best, on="group", maintain_order="left").iter_rows()
+    best = pages.join(shown, on="group", how="semi").group_by("group").agg(most_seen)
+    rows = shown.join(best, on="group", maintain_order="left").rows()
+    labels = label_all({group: examples[0] for group, _, _, examples in rows}, labels)
     return [Group(group, labels[group], *rest) for group, *rest in rows]
 
 

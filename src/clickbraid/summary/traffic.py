@@ -162,4 +162,6 @@ def _largest(moves: pl.DataFrame, end: str) -> pl.DataFrame:
 
 def _shown(moves: pl.DataFrame, end: str, largest: pl.DataFrame) -> pl.Expr:
     found = moves.select("cluster", group=end).join(largest, on=["cluster", "group"], how="left", maintain_order="left")
-    return pl.when(found["count"].is_not_null() | moves[end].is_in([LEFT, CONVERTED])).then(end).otherwise(pl.lit(OTHER))
+    return (
+        pl.when(found["count"].is_not_null() | moves[end].is_in([LEFT, CONVERTED])).then(end).otherwise(pl.lit(OTHER))
+    )

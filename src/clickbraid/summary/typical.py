@@ -8,10 +8,12 @@ import polars as pl
 from clickbraid.kernels.steps import MAX_STEPS, steps_taken
 from clickbraid.summary.members import session_offsets
 from clickbraid.summary.places import find_places, locate, narrowed
+from clickbraid.summary.records import OTHER
 
 COMMON_REACH = 0.15  # A step is worth showing if it lengthens the alignment of this share of members,
 RARE_REACH = 0.04  # or of this share, at the narrow end of a funnel,
-FUNNEL_RATE = 0.4  # where this share of those who took the last step go on to it.
+FUNNEL_RATE = 0.3  # where this share of those who took the last step go on to it.
+FEWEST_MEMBERS = 3
 MOST_CANDIDATES = 2 * MAX_STEPS
 ONE_PAGE = 0.8  # A step is called by the name of a page that has this share of its views.
 
@@ -23,11 +25,9 @@ class Stop(NamedTuple):
     prefix: str
     text: str
     page: str
-    reach: float
-    elsewhere: float
 
 
-def typical_paths(members: pl.DataFrame) -> dict[int, list[Stop]]:
+def typical_paths(members: pl.DataFrame, one_page: set[int]) -> dict[int, list[Stop]]:
     """The places that each cluster's members pass through, in their usual order."""
     places = find_places(members, RARE_REACH).with_row_index("number").cast({"number": pl.Int32})
     members = members.with_columns(number=locate(members, places))
@@ -41,7 +41,9 @@ def typical_paths(members: pl.DataFrame) -> dict[int, list[Stop]]:
         candidates, offsets = places.filter(cluster=cluster).head(MOST_CANDIDATES), session_offsets(views)
         ranks = views["number"].replace_strict(candidates["number"], range(len(candidates)), default=-1)
         path = candidates[consensus(ranks.cast(pl.Int32).to_numpy(), offsets)]
-        paths[cluster] = [_stop(place, len(offsets) - 1) for place in path.iter_rows(named=True)]
+        paths[cluster] = [_stop(place) for place in path.iter_rows(named=True)]
+        if path.is_empty() or (cluster in one_page and 2 * path["sessions"].sum() < len(offsets) - 1):
+            paths[cluster] = [Stop(OTHER, "", "/various-pages", views["page"].mode().sort()[0])]
     return paths
 
 
@@ -55,11 +57,12 @@ def consensus(places: np.ndarray, offsets: np.ndarray) -> list[int]:
     for place in range(places.max() + 1):
         trials = [[*path[:at], place, *path[at:]] for at in range(len(path), -1, -1)]
         alignments = [_align(trial, places, offsets) for trial in trials]
-        scores = [int(np.bitwise_count(alignment).sum()) for alignment in alignments]
+        # A member's first match earns nothing, or pages that are alternatives would line up as if they were steps.
+        scores = [int(np.bitwise_count(bits).sum()) - np.count_nonzero(bits) for bits in alignments]
         best = int(np.argmax(scores))
-        gain = (scores[best] - matched) / members
-        narrows = best == 0 and gain >= RARE_REACH and _goes_on(taken, alignments[best], len(path))
-        if not path or gain >= COMMON_REACH or narrows:
+        narrows = best == 0 and _goes_on(taken, alignments[best], len(path))
+        needed = max((RARE_REACH if narrows else COMMON_REACH) * members, min(FEWEST_MEMBERS, members / 2))
+        if not path or scores[best] - matched >= needed:
             path, matched, taken = trials[best], scores[best], alignments[best]
         if len(path) == MAX_STEPS:
             break
@@ -77,7 +80,7 @@ def _goes_on(before: np.ndarray, after: np.ndarray, step: int) -> bool:
     return bool((after[at_the_end] >> step).sum() >= FUNNEL_RATE * at_the_end.sum())
 
 
-def _stop(place: dict[str, Any], members: int) -> Stop:
+def _stop(place: dict[str, Any]) -> Stop:
     group, prefix, page = place["group"], place["prefix"], place["page"]
     text = page if place["share"] >= ONE_PAGE else narrowed(group, prefix)
-    return Stop(group, prefix, text, page, place["sessions"] / members, place["elsewhere"])
+    return Stop(group, prefix, text, page)

@@ -1,0 +1,88 @@
+"""What a cluster's visits are about: the sections, groups, pages and words that it sees and others don't."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import polars as pl
+
+from clickbraid.summary.labels import PLACEHOLDER, has_words, noun, wordings
+from clickbraid.summary.places import folders
+
+LEAST_REACH, MOST_THEMES = 0.1, 40
+WHOLE_SITE = 0.8  # A folder with this share of all views is where the site lives, not a section of it.
+WORD_PAGES, WORD_WEIGHT = 3, 0.8  # A word is a theme if it spans some pages, and tells clearly more than their folder.
+STOP_WORDS = (
+    "about and are aspx can for from has how htm html index into its more new not our out page part php post that the this "
+    "use using was what when why will with you your"
+).split()
+
+
+class Theme(NamedTuple):
+    """Some pages, and how a cluster sees them.
+
+    `reach` is the share of the cluster that does, and `telling` is how far that exceeds the mean share in other
+    clusters. `when` is how far through their visits they see them, on average.
+    """
+
+    label: str
+    pages: frozenset[str]
+    reach: float
+    telling: float
+    views: int
+    when: float
+    is_word: bool
+
+
+def find_themes(members: pl.DataFrame, one_page: set[int]) -> dict[int, list[Theme]]:
+    """Each cluster's themes, the most telling first."""
+    members = members.with_columns(when=((pl.int_range(pl.len()) + 0.5) / pl.len()).over("session"))
+    theme, reach, rival = ("text", "word"), pl.col("reach"), ~pl.col("cluster").is_in(one_page)
+    holders = _holders(members)
+    sizes = members.group_by("cluster").agg(size=pl.col("session").n_unique())
+    # One-page clusters are many and each sees almost nothing, so they would make every theme look rare elsewhere.
+    rivals = (sizes.select(rival.sum()).item() - rival.cast(pl.Int32)).clip(1)
+    elsewhere = ((reach * rival).sum().over(theme) - reach * rival) / rivals
+    weight = pl.when(pl.col("word").is_null()).then(1).otherwise(WORD_WEIGHT)
+    best = (
+        members.lazy()
+        .join(holders.lazy(), on="page")
+        .group_by("cluster", *theme)
+        .agg(pl.col("when").mean().round(6), views=pl.len(), sessions=pl.col("session").n_unique())
+        .join(sizes.lazy(), on="cluster")
+        .with_columns(reach=pl.col("sessions") / pl.col("size"))
+        .with_columns(telling=((reach - elsewhere) * weight).round(6))
+        .filter(reach >= LEAST_REACH)
+        .sort("telling", "views", pl.col("text").str.len_bytes(), *theme, descending=True)
+        .filter(pl.int_range(pl.len()).over("cluster") < MOST_THEMES)
+        .collect()
+    )
+    seen = members.select("cluster", "page").unique().join(holders, on="page")
+    pages = (
+        seen.join(best, on=["cluster", *theme], how="semi", nulls_equal=True).group_by("cluster", *theme).agg("page")
+    )
+    best = best.join(pages, on=["cluster", *theme], nulls_equal=True, maintain_order="left")
+    best = best.filter(pl.col("word").is_null() | (pl.col("page").list.len() >= WORD_PAGES))
+    texts = [f"/{word} {noun(text)}s" if word else text for text, word in best.select(theme).iter_rows()]
+    themes = defaultdict(list)
+    for row, labels in zip(best.iter_rows(named=True), wordings(texts), strict=True):
+        if labels[0] != "Page" and (not row["text"].endswith("/*") or has_words(row["text"].split("/")[-2])):
+            figures = row["reach"], row["telling"], row["views"], row["when"]
+            themes[row["cluster"]].append(Theme(labels[0], frozenset(row["page"]), *figures, bool(row["word"])))
+    return themes
+
+
+def _holders(members: pl.DataFrame) -> pl.DataFrame:
+    """Each `page` beside the `text` of each theme that holds it. A theme with a `word` is a part of that group."""
+    pages = members.group_by("page", "group").len()
+    sections = folders(pages).filter(pl.col("len").sum().over("prefix") < WHOLE_SITE * len(members))
+    varied = pages.filter(pl.col("group").str.contains(PLACEHOLDER.pattern))
+    words = pl.col("page").str.to_lowercase().str.extract_all(r"\p{L}{3,}")
+    fixed = pl.col("group").str.to_lowercase().str.contains(pl.col("word"), literal=True)
+    worded = varied.with_columns(word=words).explode("word").filter(~fixed, ~pl.col("word").is_in(STOP_WORDS))
+    themes = [
+        pages.select("page", text="page"),
+        varied.select("page", text="group"),
+        sections.select("page", text="/" + pl.col("prefix") + "*"),
+        worded.select("page", text="group", word="word"),
+    ]
+    return pl.concat(themes, how="diagonal").unique()

@@ -1,0 +1,50 @@
+from functools import cache
+
+import polars as pl
+import pytest
+
+from clickbraid.change import add_new_kinds
+from clickbraid.clusters import Clusterer, session_clusters
+from clickbraid.summary import learn_profiles
+from tests.summary.builders import shop_views
+
+GIVERS = 6
+
+
+def month(seed, **shares):
+    return shop_views(800, seed, shares).rename({"cluster": "kind"})
+
+
+@cache
+def baseline():
+    views = month(0)
+    model = Clusterer().fit(views).model_
+    return model, learn_profiles(views, model.assign(views), model), views.lazy()
+
+
+def test_a_new_kind_is_added_after_the_old_ones_and_only_once():
+    old_model, old_profiles, _ = baseline()
+    views = month(1, giver=0.08)
+    model, profiles = add_new_kinds(views, *baseline())
+    assert profiles.clusters[:-1] == old_profiles.clusters
+    assert "Gifts" in profiles.clusters[-1].name
+
+    plain = views.filter(pl.col("strand").max().over("session") == 0, pl.len().over("session") > 1)
+    kinds = plain.unique("session", maintain_order=True)["kind"]
+    now, then = (session_clusters(plain, which.assign(plain))["cluster"] for which in (model, old_model))
+    assert (now.filter(kinds == GIVERS) == old_model.n_clusters).mean() > 0.9
+    assert (now == then).filter(kinds != GIVERS).mean() > 0.97
+
+    assert add_new_kinds(month(2, giver=0.08), model, profiles, views.lazy())[0] is model
+
+
+@pytest.mark.parametrize("shares", [{}, {"asker": 0.15}])
+def test_the_same_kinds_in_any_shares_are_not_new(shares):
+    assert add_new_kinds(month(3, **shares), *baseline())[0] is baseline()[0]
+
+
+def test_one_visitors_habit_is_not_a_new_kind():
+    views = month(1, giver=0.08)
+    is_giver = (pl.col("kind") == GIVERS).any().over("session")
+    habit = views.with_columns(visitor=pl.when(is_giver).then(-1).otherwise("visitor"))
+    assert add_new_kinds(habit, *baseline())[0] is baseline()[0]

@@ -1,0 +1,56 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from clickbraid.summary.labels import label_all
+
+
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [
+        ("/", "Home"),
+        ("/index.php", "Home"),
+        ("/docs/index.html", "Docs"),
+        ("/docs/getting-started.html", "Getting started"),
+        ("/docs/{slug}.html", "Docs"),
+        ("/help/faq/", "FAQ"),
+        ("/grammar/list", "Grammar list"),
+        ("/product/{id}", "Product"),
+        ("/product/17", "Product 17"),
+        ("/shop/2/A13", "Shop A13"),
+        ("/17", "Page 17"),
+        ("/files/{id}.zip", "Files .zip"),
+        ("/{year}/{month}/{day}/{slug}", "Post"),
+        ("/{year}/{month}", "Archive"),
+        ("/2016/01/07/hello-world/", "Hello world"),
+        ("/page/{n}", "Later pages"),
+        ("/notes/why-we-left-1a0ea980bcc5", "Why we left"),
+        ("/wiki/Z%C3%BCrich", "Zürich"),
+        ("/?p=123", "Page 123"),
+        ("/index.php?id=49&option=com_content&view=article", "Article 49"),
+        ("/index.php?view=article&id=4:summer-rooms", "Summer rooms"),
+        ("/Site/OrderHistory.aspx?ix={id}", "Order history"),
+        ("add_to_cart", "Add to cart"),
+        ("Viewed Product", "Viewed Product"),
+        ("/a-very-long-title-that-goes-on-and-on-and-on", "A very long title that goes on…"),
+    ],
+)
+def test_a_page_or_group_in_words(text, label):
+    assert label_all({text: text}, {}) == {text: label}
+
+
+def test_labels_grow_only_as_far_as_they_must_to_differ():
+    examples = {"/blog/{slug}": "/blog/hello", "/docs/{slug}": "/docs/setup", "/docs/{id}/{slug}": "/docs/2/upgrade"}
+    pages = {page: page for page in ("/blog", "/shop/help", "/account/help")}
+    assert label_all(examples | pages, {"/docs": "Docs"}) == {
+        **{"/docs": "Docs", "/blog": "Blog", "/shop/help": "Help", "/account/help": "Account help"},
+        **{"/blog/{slug}": "Blog post", "/docs/{slug}": "Docs page", "/docs/{id}/{slug}": "Docs, e.g. Upgrade"},
+    }
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.sets(st.text("/?&={}*.-_ %ab1é\n", max_size=8), max_size=8))
+def test_any_texts_get_labels_that_differ(texts):
+    labels = label_all({text: text for text in texts}, {}).values()
+    assert len(set(labels)) == len(texts)
+    assert all(labels)
