@@ -29,6 +29,10 @@ def test_what_a_url_is(reason, urls):
     assert fates([hit(0, url) for url in urls]) == [reason] * len(urls)
 
 
+def test_a_callers_own_columns_do_no_harm():
+    assert fates([hit(0, "/", page="home", device="kiosk", asset=True, reason="why not")]) == [None]
+
+
 def test_methods_statuses_and_headers():
     cases = [
         ({"status": 304}, None),

@@ -1,8 +1,11 @@
 """Li's data cleaning (Fig. 3), with reasons in the order of Fig. 11."""
 
+from functools import lru_cache, partial
+
 import polars as pl
 
 from clickbraid.clean.lines import AGENT_FACTS, KIND, matches_any, names_any, unwanted
+from clickbraid.clean.memo import Memo
 from clickbraid.clean.options import CleanOptions
 from clickbraid.clean.reasons import first_reason, first_true
 from clickbraid.clean.resources import SUFFIX
@@ -16,7 +19,7 @@ ERROR_STATUSES = (301, 404, 500)
 
 def judge_requests(requests: pl.DataFrame, options: CleanOptions) -> pl.DataFrame:
     """The same columns as `lines.judge_requests` gives. Here `agent` stands for the browser and system alone."""
-    agents = per_distinct(requests["user_agent"], lambda distinct: _describe_agents(distinct, options))
+    agents = _agent_memo(options)(requests["user_agent"])
     suffix = per_distinct(requests["path"], lambda paths: paths.str.to_lowercase().str.extract(SUFFIX))
     chosen = matches_any(pl.col("path"), options.keep_paths)
     rules = {
@@ -28,6 +31,11 @@ def judge_requests(requests: pl.DataFrame, options: CleanOptions) -> pl.DataFram
     kind = first_true({"probe": pl.col("path") == "/robots.txt", "page": pl.col("reason").is_null()}, KIND)
     lines = requests.with_columns(*agents, suffix=suffix).with_columns(reason=reason)
     return lines.select(*AGENT_FACTS, "reason", kind=kind)
+
+
+@lru_cache(maxsize=8)
+def _agent_memo(options: CleanOptions) -> Memo:
+    return Memo(partial(_describe_agents, options=options))
 
 
 def _describe_agents(agents: pl.Series, options: CleanOptions) -> pl.DataFrame:

@@ -1,10 +1,12 @@
 """The rules that judge a line by itself."""
 
 from collections.abc import Sequence
+from functools import lru_cache, partial
 
 import polars as pl
 
 from clickbraid.clean import resources
+from clickbraid.clean.memo import Memo
 from clickbraid.clean.options import CleanOptions
 from clickbraid.clean.reasons import REASON, first_reason, first_true
 from clickbraid.clean.robots import declared_robots
@@ -50,9 +52,8 @@ def matches_any(text: pl.Expr, patterns: Sequence[str]) -> pl.Expr:
 
 def names_any(agent: pl.Expr, pieces: Sequence[str]) -> pl.Expr:
     """Whether an agent holds any of these pieces, in any letter case."""
-    return agent.str.contains_any(pl.lit(list(pieces), pl.List(pl.String)), ascii_case_insensitive=True).fill_null(
-        False
-    )
+    sought = pl.lit(list(pieces), pl.List(pl.String))
+    return agent.str.contains_any(sought, ascii_case_insensitive=True).fill_null(False)
 
 
 def judge_requests(requests: pl.DataFrame, options: CleanOptions) -> pl.DataFrame:
@@ -60,13 +61,19 @@ def judge_requests(requests: pl.DataFrame, options: CleanOptions) -> pl.DataFram
 
     A row with a reason and a kind is evidence. One with a reason and no kind is of no further use.
     """
-    agents = per_distinct(requests["user_agent"], lambda distinct: _describe_agents(distinct, options))
+    agents = _agent_memo(options)(requests["user_agent"])
     paths = per_distinct(requests["path"], resources.describe_paths)
-    lines = requests.hstack([*agents, *paths]).with_columns(chosen=matches_any(pl.col("path"), options.keep_paths))
-    lines = lines.with_columns(
-        excluded=pl.coalesce(unwanted(requests, options), "robot"),
-        reason=first_reason(_not_pages(requests), options.disable),
+    chosen, reason, kind = _request_rules(tuple(requests.columns), options)
+    lines = requests.with_columns(*agents, *paths, chosen=chosen)
+    lines = lines.with_columns(excluded=pl.coalesce(unwanted(requests, options), "robot"), reason=reason)
+    return lines.select(
+        *AGENT_FACTS, reason=pl.coalesce("excluded", "reason"), kind=pl.when(pl.col("excluded").is_null()).then(kind)
     )
+
+
+@lru_cache(maxsize=8)
+def _request_rules(columns: tuple[str, ...], options: CleanOptions) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
+    """Whether the user chose a line's path, then the line's reason, then its kind. Each uses those before it."""
     reason, failed = pl.col("reason"), (pl.col("status") >= 400).fill_null(False)
     uninvited = failed | pl.col("referrer").is_null()
     evidence = {
@@ -76,16 +83,14 @@ def judge_requests(requests: pl.DataFrame, options: CleanOptions) -> pl.DataFram
         "error": (reason != "asset") & pl.col("status").is_between(400, 498),
     }
     possible_views = {
-        "prefetch": _logged(requests, "purpose").str.contains(resources.PREFETCH),
+        "prefetch": _logged(columns, "purpose").str.contains(resources.PREFETCH),
         "chosen page": pl.col("chosen"),
-        "maybe API": pl.col("maybe_api") & ~_known_page(requests),
+        "maybe API": pl.col("maybe_api") & ~_known_page(columns),
         "download": pl.col("download") | (pl.col("status") == 206),
         "page": pl.lit(True),
     }
     kind = pl.when(reason.is_null()).then(first_true(possible_views, KIND)).otherwise(first_true(evidence, KIND))
-    return lines.select(
-        *AGENT_FACTS, reason=pl.coalesce("excluded", reason), kind=pl.when(pl.col("excluded").is_null()).then(kind)
-    )
+    return matches_any(pl.col("path"), options.keep_paths), first_reason(_not_pages(columns), options.disable), kind
 
 
 def one_a_second(evidence: pl.DataFrame, *also: str) -> pl.Series:
@@ -100,9 +105,14 @@ def judge_events(events: pl.DataFrame, options: CleanOptions) -> pl.DataFrame:
     """Each event's `reason`, if any, and its `device` where agents are given. Only named robots are dropped."""
     if "user_agent" not in events.columns:
         return events.with_columns(unwanted(events, options)).select("reason")
-    agents = per_distinct(events["user_agent"], lambda distinct: _describe_agents(distinct, options))
+    agents = _agent_memo(options)(events["user_agent"])
     robot = pl.when(~pl.col("robot").is_in(NOT_ROBOTS_IN_EVENTS)).then("robot")
     return events.hstack(agents).select("device", reason=pl.coalesce(unwanted(events, options), robot))
+
+
+@lru_cache(maxsize=8)
+def _agent_memo(options: CleanOptions) -> Memo:
+    return Memo(partial(_describe_agents, options=options))
 
 
 def _describe_agents(agents: pl.Series, options: CleanOptions) -> pl.DataFrame:
@@ -118,12 +128,12 @@ def _describe_agents(agents: pl.Series, options: CleanOptions) -> pl.DataFrame:
     return described.select(*AGENT_FACTS, robot=pl.when(~overruled).then("robot"))
 
 
-def _not_pages(requests: pl.DataFrame) -> dict[str, pl.Expr]:
+def _not_pages(columns: tuple[str, ...]) -> dict[str, pl.Expr]:
     method, status, query = pl.col("method"), pl.col("status"), pl.col("query")
-    content_type, destination = _logged(requests, "content_type"), _logged(requests, "fetch_dest")
-    prefetch = _logged(requests, "purpose").is_not_null()
+    content_type, destination = _logged(columns, "content_type"), _logged(columns, "fetch_dest")
+    prefetch = _logged(columns, "purpose").is_not_null()
     by_url = {
-        "asset": (pl.col("asset") & ~_known_page(requests))
+        "asset": (pl.col("asset") & ~_known_page(columns))
         | content_type.str.contains(resources.ASSET_TYPE)
         | ~destination.is_in([*resources.PAGE_DESTINATIONS, "empty"]),
         "back office": pl.col("back_office") & ~pl.col("api"),
@@ -141,14 +151,14 @@ def _not_pages(requests: pl.DataFrame) -> dict[str, pl.Expr]:
         "error": status >= 400,
         "no page shown": ~method.is_in(["GET", "POST", "PUT", "PATCH", "DELETE"])
         | status.is_in(NO_PAGE_STATUSES)
-        | (_logged(requests, "source_kind") != "eyeball"),
+        | (_logged(columns, "source_kind") != "eyeball"),
     }
 
 
-def _known_page(requests: pl.DataFrame) -> pl.Expr:
+def _known_page(columns: tuple[str, ...]) -> pl.Expr:
     """A logged content type says more than the look of a URL."""
-    return _logged(requests, "content_type").str.starts_with("text/html").fill_null(False) & (pl.col("status") == 200)
+    return _logged(columns, "content_type").str.starts_with("text/html").fill_null(False) & (pl.col("status") == 200)
 
 
-def _logged(requests: pl.DataFrame, column: str) -> pl.Expr:
-    return pl.col(column) if column in requests.columns else pl.lit(None, pl.String)
+def _logged(columns: tuple[str, ...], column: str) -> pl.Expr:
+    return pl.col(column) if column in columns else pl.lit(None, pl.String)
