@@ -7,6 +7,7 @@ from clickbraid.records import Record
 LONGEST_EXAMPLE = 40  # Training sees no longer session. Past it, evidence piles up by chance with every view.
 LEAST_PER_VIEW = 0.05
 NATURAL_SHARE = 0.05  # A share of interleaved sessions that is too small to measure. No site is taken to have less.
+MOST_MEASURABLE = 0.4  # A larger share is the sign of evidence that tells little.
 NEWTON_STEPS, RIDGE = 12, 1e-3
 
 
@@ -53,11 +54,10 @@ def _interleaved_share(own: np.ndarray, mixed: np.ndarray) -> float:
     """The share of `own` that are mixtures.
 
     As a bar rises, the share of own sessions above it, over the share of mixtures above it, falls to that figure.
-    It is extrapolated from the bars that a half and a quarter of mixtures pass.
+    It is extrapolated from the bars that 80% and 50% of mixtures pass, to the one that 20% do.
     """
-    half, quarter = (np.mean(own > np.quantile(mixed, 1 - passing)) / passing for passing in (0.5, 0.25))
-    tells_them_apart = half < 0.5
-    return float(min(2 * quarter - half, half)) if tells_them_apart else 0.0
+    low_bar, high_bar = (np.mean(own > np.quantile(mixed, 1 - passing)) / passing for passing in (0.8, 0.5))
+    return float(min(2 * high_bar - low_bar, high_bar)) if high_bar < MOST_MEASURABLE else 0.0
 
 
 def _platt_scale(ordinary: np.ndarray, mixed: np.ndarray) -> list[float]:

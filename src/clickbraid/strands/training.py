@@ -17,8 +17,8 @@ from clickbraid.tables.views import Runs
 FEWEST_SESSIONS, SHORTEST_SESSION, LONGEST_PART = 100, 3, 20
 SEARCH = Search(most=2, width=4)
 BATCH, LEARNING_RATE, MOMENTUM, MEMORY, INITIAL_SPREAD = 32, 0.02, 0.9, 0.99, 0.15
+MOST_JUDGED_MIXTURES = 1_000
 BLOCKS = 20  # Sessions are left out of the counts, and judged, in this many blocks.
-SET_ASIDE = 1.5  # Times the interleaved share, because ordinary sessions are among the most suspect too.
 
 # How to mix, and whether to keep the times. Lessons are given in turn.
 TIMED_LESSONS = [("clock", True)] * 6 + [("bursty", True), ("bursty", False)]
@@ -55,14 +55,14 @@ class Trainer:
         for done in range(effort.most_rounds):
             parts = trusted[can_mix(self.lengths[trusted])]
             self._train(parts, trusted[self.lengths[trusted] <= LONGEST_EXAMPLE], effort)
-            mixtures = draw(parts, max(len(judged) // 6, FEWEST_SESSIONS), 2, self.rng)
+            mixtures = draw(parts, min(len(judged) // 2, MOST_JUDGED_MIXTURES), 2, self.rng)
             own = self._weigh(judged[:, None])
             calibration = calibrate(own, lengths, self._weigh(mixtures), false_splits)
             self._count(judged, own <= calibration.needed(lengths))
             share = calibration.interleaved_share
             if done and share == NATURAL_SHARE:
                 break
-            trusted = judged[own <= np.quantile(own[can_mix(lengths)], 1 - SET_ASIDE * share)]
+            trusted = judged[own <= np.quantile(own[can_mix(lengths)], 1 - share)]
         return calibration
 
     def _sample(self, views: int) -> np.ndarray:
