@@ -57,6 +57,17 @@ def test_kinds_that_roam_their_own_pages_are_not_split_by_length_or_order():
     assert adjusted_rand_score(np.repeat(range(3), 300), clusters(visits(*paths))) == 1
 
 
+def test_a_route_that_goes_further_is_another_kind_but_one_that_skips_a_step_is_not():
+    browse, skipping = "/ /shop /offers /product", "/ /offers /product"
+    found = clusters(visits(*[browse, skipping, f"{browse} /basket /pay /thanks", ROUTES[1]] * 50))
+    assert adjusted_rand_score([0, 0, 1, 2] * 50, found) == 1
+
+
+def test_one_step_that_varies_makes_no_kinds():
+    paths = [f"start {choice} finish" for choice in ["red", "green", "blue"]]
+    assert clusters(visits(*[*paths, ROUTES[1]] * 50)).tolist() == [0, 0, 0, 1] * 50
+
+
 @pytest.mark.parametrize(
     "paths",
     [

@@ -64,10 +64,11 @@ class DefaultMeasure(Record, frozen=True, tag="default"):
         identities = encode(pages["page"]).codes
 
         def gains(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-            table: np.ndarray = np.maximum(usage[rows] @ usage[columns].T, 0)
+            table: np.ndarray = usage[rows] @ usage[columns].T
+            table.clip(0, 1, out=table)
             traits.take_rows(rows).add_row_products(traits.take_rows(columns), table)
-            np.minimum(table, BEST_OF_OTHERS, out=table)
-            table[identities[rows, None] == identities[columns]] = 1
+            table.clip(0, BEST_OF_OTHERS, out=table)
+            np.putmask(table, identities[rows, None] == identities[columns], 1)
             return table
 
         return Scoring(gains, identities, time_floor=BEST_OF_OTHERS)

@@ -16,7 +16,7 @@ from clickbraid.kernels.sparse import Sparse
 from clickbraid.records import Record
 
 # A strand is unclassified if it fits less than half as well as its cluster's member at this quantile.
-WEAK_MEMBER = 0.2
+WEAK_MEMBER, LEAST_FIT = 0.2, 0.05
 BLOCK = 16_384
 AMPLE_VIEWS_OF_A_PAGE, ABOVE_CHANCE = 50, 1.25
 
@@ -58,8 +58,10 @@ def learn_kinds(measure: DefaultMeasure, strands: Sequences, most: int, *, exact
     fits = np.einsum("ij,ij->i", cloud.points, centres.directions[labels]).clip(0, 1)
     fits, labels = (np.repeat(values, cloud.weights.astype(int)) for values in (fits, labels))
     members = [fits[labels == kind] for kind in range(len(stability))]
-    weak = WEAK_MEMBER if len(members) > 1 else 0  # Traffic with no kinds has no misfits either.
-    least_fit = np.array([np.quantile(own, weak) / 2 for own in members], np.float32)
+    if len(members) > 1:
+        least_fit = np.maximum([np.quantile(own, WEAK_MEMBER) / 2 for own in members], LEAST_FIT)
+    else:  # Traffic with no kinds has no misfits either.
+        least_fit = fits.min(keepdims=True) / 2
     cohesion = [float(own.mean()) for own in members]
     return Kinds(exemplars, centres.directions @ axes.T, centres.biases, least_fit, cohesion, stability)
 
@@ -71,6 +73,5 @@ def _chance_agreement(measure: DefaultMeasure, strands: Sequences) -> float:
     steps = np.random.default_rng(0).permutation(len(strands.codes))
     shuffled = replace(strands, codes=strands.codes[steps], weights=strands.weights[steps])
     cloud = embed(replace(measure, traits=learn_traits(shuffled)), shuffled).cloud
-    return ABOVE_CHANCE * max(
-        (agreeing_steps(cloud, page_places(cloud, side)[0]) for _, side in cuts(cloud)), default=0
-    )
+    agreements = [agreeing_steps(cloud, page_places(cloud, side)[0]) for _, side in cuts(cloud)]
+    return ABOVE_CHANCE * max(agreements, default=0)

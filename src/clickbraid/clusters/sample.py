@@ -9,6 +9,7 @@ from clickbraid.tables.distinct import stable_hash
 from clickbraid.tables.views import strand_runs
 
 MOST_STRANDS = 100_000
+# A strand counts for only so many views, so that one crawl can't fill the sample.
 MOST_PATH_VIEWS, MOST_VIEWS_COUNTED = 120_000, 20
 
 
@@ -25,6 +26,5 @@ def sample_strands(views: pl.DataFrame, seed: int) -> pl.DataFrame:
     lengths = runs.lengths[order]
     session = np.repeat(np.arange(len(order)), lengths)
     rows = runs.rows[np.arange(len(session)) + (runs.offsets[order + 1] - np.cumsum(lengths))[session]]
-    return views.select(pl.selectors.by_name("page", "group", "time", require_all=False))[rows].with_columns(
-        session=session
-    )
+    wanted = [column for column in ("page", "group", "time") if column in views.columns]
+    return views.select(pl.col(wanted).gather(rows), session=session)

@@ -53,7 +53,7 @@ class Space(NamedTuple):
 
 
 def embed(measure: DefaultMeasure, sample: Sequences) -> Space:
-    """Place strands, which are `in_order`, by Nyström's method."""
+    """Place strands by Nyström's method. The exemplars cover them best if they are `in_order`."""
     strands, _, counts, _ = sample.distinct()
     chosen = _spread_evenly(strands, counts)
     exemplars = strands.take(chosen)

@@ -28,7 +28,7 @@ class Centres(NamedTuple):
 
 
 class Split(NamedTuple):
-    """A way to cut a cluster in two. The greater of two splits is the better."""
+    """A way to cut a cluster in two."""
 
     two_kinds: bool
     gain: float
@@ -39,16 +39,17 @@ def split_into_kinds(cloud: Cloud, most: int, *, least: int = 1, labels: np.ndar
     """Label each point. Until there are `least` clusters, splits are made even if they cut one kind in two."""
     labels = np.zeros(len(cloud.points), np.int64) if labels is None else labels.copy()
     smallest = max(LEAST_SHARE * cloud.weights.sum(), LEAST_STRANDS)
-    splits: dict[int, Split | None] = {}
+    splits: dict[int, Split | None] = {}  # Other clusters change little when one is split, so their cuts are kept.
     while (count := labels.max() + 1) < most:
-        for label in set(range(count)) - set(splits):
+        for label in sorted(set(range(count)) - set(splits)):
             splits[label] = _best_split(cloud.only(labels == label), smallest)
-        offers = [(split.two_kinds, split.gain, label) for label, split in splits.items() if split]
-        if not offers or not (max(offers)[0] or count < least):
+        offers = {label: split for label, split in splits.items() if split and (split.two_kinds or count < least)}
+        if not offers:
             break
-        label = max(offers)[2]
+        label = max(offers, key=lambda label: (offers[label].two_kinds, offers[label].gain))
+        del splits[label]
         members = np.flatnonzero(labels == label)
-        side = splits.pop(label).centres.nearest(cloud.points[members])
+        side = offers[label].centres.nearest(cloud.points[members])
         if side.min() < side.max():
             labels[members[side == 1]] = count
             labels = settle(cloud, labels)[1]

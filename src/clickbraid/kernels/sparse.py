@@ -38,7 +38,8 @@ class Sparse(NamedTuple):
         """Add to a float32 table the dot product of each of these rows with each of the other's."""
         order = np.argsort(other.columns)
         starts, stops = (np.searchsorted(other.columns[order], self.columns, side) for side in ("left", "right"))
-        _add_row_products(self.rows, self.values, starts, stops, other.rows[order], other.values[order], table)
+        other_rows = other.rows[order].astype(np.uint32)  # Numba checks a signed index for being negative.
+        _add_row_products(self.rows, self.values, starts, stops, other_rows, other.values[order], table)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -68,5 +69,6 @@ def _add_row_products(
 ) -> None:
     for entry in range(len(rows)):
         target, value = table[rows[entry]], values[entry]
-        for at in range(starts[entry], stops[entry]):
-            target[other_rows[at]] += value * other_values[at]
+        places, factors = other_rows[starts[entry] : stops[entry]], other_values[starts[entry] : stops[entry]]
+        for at in range(len(places)):
+            target[places[at]] += value * factors[at]
