@@ -12,8 +12,9 @@ import polars as pl
 
 from clickbraid.pages import vocabulary
 from clickbraid.pages.options import PageOptions
-from clickbraid.pages.privacy import are_public_ids, is_personal, is_token
+from clickbraid.pages.privacy import are_public_ids, is_personal
 from clickbraid.pages.queries import ANY_PATH, Parameter, describe_values, split_queries
+from clickbraid.pages.shapes import are_tokens
 from clickbraid.tables.distinct import encode
 
 # A path with this many visitors who bring a query is judged on its own. The others share one judgement.
@@ -55,6 +56,9 @@ def learn_parameters(rows: pl.DataFrame, options: PageOptions) -> tuple[Paramete
     learned = [
         parameter for candidates in _candidates(uses).values() for parameter in _choose(candidates, paths, sizes)
     ]
+    # A busy path may refute what holds elsewhere. A parameter that admits nothing marks it as judged.
+    unidentified = sorted(set(busy) - {parameter.path for parameter in learned}) if learned else []
+    learned += [Parameter(path, "", ()) for path in unidentified]
     scopes = dict.fromkeys([ANY_PATH, *(parameter.path for parameter in learned)])
     shapes = ("number", "code", "token", "slug", "word", "text")
     return (*learned, *(Parameter(scope, name, shapes) for scope in scopes for name in options.keep_parameters))
@@ -64,11 +68,12 @@ def _uses(rows: pl.DataFrame, options: PageOptions) -> pl.DataFrame:
     """A row for each time that a view carries a parameter which its name does not rule out."""
     codes, queries = encode(rows["query"])
     pairs, name = split_queries(queries).rename({"row": "query"}), pl.col("name")
-    names = pairs.select(name.unique()).filter(
+    names = pairs.select(name.unique())
+    names = names.filter(
         name.str.contains(r"^(?:[A-Za-z][A-Za-z0-9_-]{0,30})?$"),
         ~name.str.contains(vocabulary.NEVER_CONTENT),
         ~name.is_in([*options.keep_parameters, *options.strip_parameters]),
-        ~is_token(name),
+        ~are_tokens(names["name"]),
     )
     pairs = pairs.join(names, on="name", how="semi", maintain_order="left").unique(["query", "name"], keep="first")
     pairs = pairs.with_columns(describe_values(pairs["value"]))
@@ -119,7 +124,7 @@ def _candidates(uses: pl.DataFrame) -> dict[str, list[Candidate]]:
         # One bare word may be a name or a search, so it needs a conventional parameter or several visitors.
         open_shapes = ("code", "slug", "word") if facts["conventional"] else ("code", "slug")
         shapes = ["number", *(kind for kind in open_shapes if facts[kind] >= NOTABLE_SHARE)]
-        shapes += ["token"] * facts["public_tokens"]
+        shapes += ["token"] if facts["public_tokens"] and facts["scope"] != ANY_PATH else []
         words = tuple(word["value"] for word in facts["words"] if word["shape"] not in shapes)
         used = carried[facts["scope"], facts["name"]]
         parameter = Parameter(facts["scope"], facts["name"], tuple(shapes), words)

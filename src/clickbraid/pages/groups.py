@@ -14,8 +14,11 @@ from clickbraid.tables.distinct import per_distinct, stable_hash
 
 MAX_LEARNED_PAGES = 50_000
 MAX_RULES = 5000
-# How many siblings make a family: of slugs or labels, of words, and of a query's words.
-SMALL_FAMILY, FAMILY, LARGE_FAMILY = 4, 10, 30
+# How many siblings make a family. More are needed where they are likely to be distinct pages, as on a small site.
+SMALL_FAMILY, FAMILY, LARGE_FAMILY = 5, 10, 30
+SMALL_SITE = 100
+# A page with this share of all views stays apart from siblings that it towers over.
+MAIN_SHARE = 0.02
 # The words at the top of a site are its main pages. This many keep their names.
 TOP_NAMES = 100
 # A section has this many children that its siblings lack, and this share of all views.
@@ -23,6 +26,7 @@ SECTION_CHILDREN, SECTION_SHARE = 4, 0.002
 # A variable at the top or in a query that takes this share of all views says nothing. Its busiest pages stay apart.
 FLAT_SHARE, FLAT_NAMES = 0.8, 1000
 
+NAMED_SHAPES = ("word", "slug", "label")
 HAS_LEVELS = "^(?:https?://[^/]*)?/+[^/]"
 TOP_NODE = "^(?:https?://[^/]*)?(?:/[a-z]{2}(?:[-_][A-Za-z]{2})?)?/$"
 
@@ -69,14 +73,15 @@ def learn_groups(pages: pl.Series, options: PageOptions | None = None) -> Groups
         drawn = counted.with_columns(draw=stable_hash(counted["page"]))
         counted = drawn.top_k(MAX_LEARNED_PAGES, by=["views", "draw"]).drop("draw")
     views = counted["views"].to_numpy().sum()
+    word_family = FAMILY if len(counted) < SMALL_SITE else SMALL_FAMILY
     levels = [pl.DataFrame(schema={**RULE_SCHEMA, "views": counted["views"].dtype})]
 
     def learn_level(level: pl.DataFrame) -> pl.DataFrame:
-        levels.append(_judge(_children(level), views))
+        levels.append(_judge(_children(level), views, word_family))
         return levels[-1]
 
     walk(counted.filter(pl.col("page").str.contains(HAS_LEVELS), _own_group(patterns).is_null()), learn_level)
-    rules = pl.concat(levels).sort("views", "node", "key", descending=True).head(MAX_RULES)
+    rules = pl.concat(levels, how="diagonal").sort("views", "node", "key", descending=True).head(MAX_RULES)
     return Groups(rules.drop("views"), patterns)
 
 
@@ -95,7 +100,7 @@ def _children(level: pl.DataFrame) -> pl.DataFrame:
         .group_by("node", "name", "shape")
         .agg(
             views.sum(),
-            ending=(views * below.is_null()).sum(),
+            ending=(views * below.is_null()).sum() / views.sum(),
             own_children=pl.col("own").sum(),
             is_folder=below.str.starts_with("/").any(),
         )
@@ -103,69 +108,85 @@ def _children(level: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _judge(children: pl.DataFrame, all_views: int) -> pl.DataFrame:
+def _judge(children: pl.DataFrame, all_views: int, word_family: int) -> pl.DataFrame:
     """The rules for one level: those for shapes that depart from the usual, and the names that stay."""
-    node, name, shape, views, variable = (pl.col(column) for column in ("node", "name", "shape", "views", "variable"))
-    families = _families(children)
-    children = children.join(families.drop("views"), on=["node", "shape"], maintain_order="left").filter(
-        variable != KEEP
-    )
-    place = pl.int_range(pl.len()).over("node", "shape")
-    is_section = (pl.col("own_children") >= SECTION_CHILDREN) & (views >= SECTION_SHARE * all_views)
-    folder_among_pages = pl.col("is_folder") & (pl.col("is_folder").mean().over("node") < 0.2) & (shape == "word")
-    is_main = (shape == "word") & (name.str.contains(vocabulary.ROUTE) | (pl.col("top") & (place < TOP_NAMES)))
-    siblings = pl.len().over("node")
-    stands_out = (siblings < LARGE_FAMILY) & (views >= 0.02 * all_views) & (views >= 4 * views.mean().over("node"))
-    is_main |= (shape == "word") & stands_out
-    is_flat = (pl.col("top") | pl.col("query")) & (pl.col("ending").sum().over("node") >= FLAT_SHARE * all_views)
-    stays = (
-        (is_section & shape.is_in(["word", "slug"])) | folder_among_pages | is_main | (is_flat & (place < FLAT_NAMES))
-    )
+    families = _families(children, word_family)
+    variable = pl.col("variable")
+    children = children.join(families.drop("views"), on=["node", "shape"], maintain_order="left")
+    exceptions = children.filter(variable != KEEP).filter(_keeps_its_name(pl.col("views") / all_views))
     return pl.concat(
         [
-            families.filter(variable != usual_variable()).select(node, key=shape, variable=variable, views=views),
-            children.filter(stays).select(node, key="=" + name, variable=pl.lit(KEEP), views=views),
+            families.filter(variable != usual_variable()).select("node", "variable", "views", key="shape"),
+            exceptions.select("node", pl.lit(KEEP).alias("variable"), "views", key="=" + pl.col("name")),
         ]
     )
 
 
-def _families(children: pl.DataFrame) -> pl.DataFrame:
+def _keeps_its_name(share: pl.Expr) -> pl.Expr:
+    """Whether a child is unlike the family that it would join."""
+    shape, top, is_folder = pl.col("shape"), pl.col("top"), pl.col("is_folder")
+    place = pl.int_range(pl.len()).over("node", "shape")
+    is_section = (pl.col("own_children") >= SECTION_CHILDREN) & (share >= SECTION_SHARE)
+    folder_among_pages = is_folder & (is_folder.mean().over("node") < 0.2)
+    towers = (pl.len().over("node") < LARGE_FAMILY) & (share >= MAIN_SHARE) & (share >= 4 * share.mean().over("node"))
+    is_main = pl.col("name").str.contains(vocabulary.HUB) | (top & (place < TOP_NAMES)) | towers
+    is_flat = (top | pl.col("query")) & ((share * pl.col("ending")).sum().over("node") >= FLAT_SHARE)
+    return (
+        ((shape == "word") & (is_main | folder_among_pages | is_section))
+        | ((shape == "slug") & is_section)
+        | (is_flat & (place < FLAT_NAMES))
+    )
+
+
+def _families(children: pl.DataFrame, word_family: int) -> pl.DataFrame:
     """The `variable` for each shape at each node."""
-    node, name, shape, count = pl.col("node"), pl.col("name"), pl.col("shape"), pl.col("count")
-    top, query = pl.col("top"), pl.col("query")
-    parent = node.str.extract("([^/?&=]*)[/=]$").fill_null("")
-    families = (
+    node, name, shape, parent = pl.col("node"), pl.col("name"), pl.col("shape"), pl.col("parent")
+    variable = (
+        pl.when(shape == "number")
+        .then(_variable_for_numbers())
+        .when(shape.is_in(NAMED_SHAPES))
+        .then(_variable_for_names(word_family))
+        .otherwise(usual_variable())
+    )
+    return (
         children.with_columns(year=name.str.contains("^(?:199|20[0-3])[0-9]$"), digits=name.str.len_bytes())
         .group_by("node", "shape")
         .agg(pl.col("views").sum(), pl.col("year", "digits").mean(), pl.col("is_folder").any(), count=pl.len())
-        .with_columns(top=node.str.contains(TOP_NODE), query=~node.str.ends_with("/"), parent=parent)
+        .with_columns(parent=node.str.extract("([^/?&=]*)[/=]$").fill_null(""))
+        .with_columns(
+            top=node.str.contains(TOP_NODE),
+            query=~node.str.ends_with("/"),
+            steps=parent.str.contains(vocabulary.BEFORE_STEPS),
+        )
+        .select("node", "shape", "views", "top", "query", variable=variable.fill_null(KEEP))
     )
+
+
+def _variable_for_numbers() -> pl.Expr:
     parent = pl.col("parent")
-    is_step = parent.str.contains(vocabulary.BEFORE_STEP)
-    number = (
+    return (
         pl.when(pl.col("year") >= 0.8, pl.col("is_folder"))
         .then(pl.lit("{year}"))
         .when(parent.is_in(["{year}", "{month}"]), pl.col("digits") <= 2)
         .then(parent.replace({"{year}": "{month}", "{month}": "{day}"}))
-        .when(parent.str.contains("(?i)^paged?$|start$|offset$"))
+        .when(parent.str.contains(vocabulary.BEFORE_PAGE_NUMBER))
         .then(pl.lit("{n}"))
-        .when((count >= FAMILY) | ~(top | query | is_step))
+        .when((pl.col("count") >= FAMILY) | ~pl.any_horizontal("top", "query", "steps"))
         .then(pl.lit("{id}"))
     )
-    named = (count * shape.is_in(["word", "slug", "label"])).sum().over("node")
-    dated = parent.is_in(["{month}", "{day}", "{date}"])
-    merges_words = dated | (named >= pl.when(top).then(TOP_NAMES).when(query).then(LARGE_FAMILY).otherwise(FAMILY))
+
+
+def _variable_for_names(word_family: int) -> pl.Expr:
+    shape, count, top, query, steps = (pl.col(column) for column in ("shape", "count", "top", "query", "steps"))
+    names = (count * shape.is_in(NAMED_SHAPES)).sum().over("node")
     slugs = (count * (shape == "slug")).sum().over("node")
-    merges_words |= ~top & ~query & (slugs >= SMALL_FAMILY) & (2 * slugs > named)
-    is_family = count >= pl.when(top | query).then(FAMILY).otherwise(SMALL_FAMILY)
-    mostly_labels = is_family & (count >= 0.6 * named) & ~is_step
-    variable = (
-        pl.when(shape == "number")
-        .then(number)
-        .when(shape == "label", mostly_labels)
+    enough = pl.when(top).then(TOP_NAMES).when(query | steps).then(LARGE_FAMILY).otherwise(word_family)
+    mostly_slugs = ~top & ~query & (slugs >= SMALL_FAMILY) & (2 * slugs > names)
+    all_merge = (names >= enough) | mostly_slugs | pl.col("parent").is_in(["{month}", "{day}", "{date}"])
+    is_family = count >= pl.when(top | query | steps).then(FAMILY).otherwise(SMALL_FAMILY)
+    return (
+        pl.when(shape == "label", is_family, 2 * count > names)
         .then(pl.lit("{id}"))
-        .when(shape.is_in(["word", "slug", "label"]))
-        .then(pl.when(merges_words | (is_family & (shape == "slug"))).then(pl.lit("{slug}")))
-        .otherwise(usual_variable())
+        .when(all_merge | (is_family & (shape == "slug")))
+        .then(pl.lit("{slug}"))
     )
-    return families.select("node", "shape", "views", "top", "query", variable=variable.fill_null(KEEP))

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from clickbraid.pages.privacy import Masks, is_personal, is_token, mask_addresses
+from clickbraid.pages.privacy import Masks, is_personal
+from clickbraid.pages.shapes import are_tokens, mask_addresses
 from clickbraid.pages.urls import MAX_PATH_LENGTH, decode
 from clickbraid.records import Record
 from clickbraid.tables.distinct import per_distinct
@@ -12,7 +13,10 @@ MAX_VALUE_LENGTH = 200
 
 
 class Parameter(Record, frozen=True):
-    """A parameter that identifies content at `path`. A value is kept if it has one of `shapes` or is in `words`."""
+    """A parameter that identifies content at `path`. A value is kept if it has one of `shapes` or is in `words`.
+
+    A path with no parameter of its own has those of `ANY_PATH`. Only a user's own choice admits the shape `text`.
+    """
 
     path: str
     name: str
@@ -54,7 +58,7 @@ def _describe(values: pl.Series) -> pl.DataFrame:
     shapes = {
         "private": (value != pl.col("addressless")) | (value.str.len_chars() > MAX_VALUE_LENGTH),
         "number": value.str.contains("^-?[0-9]{1,13}$"),
-        "token": value.str.contains("^[A-Za-z0-9_-]+$") & is_token(value),
+        "token": value.str.contains("^[A-Za-z0-9_-]+$") & are_tokens(plain),
         "text": (value != pl.col("masked")) | ~value.str.contains(r"^[\w/][\w.,:/()'-]*$") | value.str.contains("//"),
         "code": value.str.contains("^[A-Za-z0-9_-]{1,13}$") & value.str.contains("[0-9]"),
         "slug": value.str.contains("[/_-]"),
@@ -74,15 +78,16 @@ def add_content(paths: pl.Series, queries: pl.Series, parameters: tuple[Paramete
         orient="row",
     ).with_row_index("order")
     pairs = split_queries(queries).filter(pl.col("name").is_in(rules["name"].implode()))
+    chosen = pl.col("shapes").list.contains("text")
     path, name, value = pl.col("path"), pl.col("name"), pl.col("value")
     pairs = (
         pairs.with_columns(path=paths.gather(pairs["row"]))
         .with_columns(scope=pl.when(path.is_in(rules["scope"].implode())).then(path).otherwise(pl.lit(ANY_PATH)))
-        .join(rules.select("scope", "name", "order"), on=["scope", "name"], maintain_order="left")
+        .join(rules.select("scope", "name", "order", chosen=chosen), on=["scope", "name"], maintain_order="left")
         .unique(["row", "name"], keep="first")
     )
     personal = per_distinct(pairs["path"], lambda distinct: pl.select(is_personal(pl.lit(distinct))).to_series())
-    pairs = pairs.filter(~personal | (pairs["scope"] != ANY_PATH))
+    pairs = pairs.filter(~personal | pairs["chosen"])
     pairs = pairs.with_columns(describe_values(pairs["value"]))
     kept = pl.concat(
         pairs.join(

@@ -99,6 +99,6 @@ def learn_pages(rows: pl.DataFrame, options: PageOptions | None = None) -> PageR
     hosts = tuple(site_names(pl.Series(options.hosts, dtype=pl.String))) or learn_hosts(rows)
     codes, paths = encode(rows["path"])
     paths = normalise_paths(paths)
-    masks = learn_masks(rows.with_columns(path=paths[codes]), rows["user"].drop_nulls().unique(), options.public_paths)
+    masks = learn_masks(rows.with_columns(path=paths[codes]), options.public_paths)
     masked = rows.select("visitor_key", "query", "bytes", path=masks.apply(paths)[codes])
     return PageRules(hosts, learn_parameters(masked, options), masks)

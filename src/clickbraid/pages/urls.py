@@ -11,6 +11,7 @@ MAX_DEPTH = 32
 
 HOST_NAME = r"(?:[A-Za-z0-9-]+\.)+(?:[a-z]{2,}|[0-9]+)(?::[0-9]+)?"
 SCHEME = r"[A-Za-z][A-Za-z0-9+.-]*://"
+ORIGIN = rf"^(?:{SCHEME}[^/?#]*|{HOST_NAME}/)"
 # One character in UTF-8, percent-encoded.
 ESCAPE = (
     r"(?i)%[0-7][0-9a-f]|%[cd][0-9a-f]%[89ab][0-9a-f]|%e[0-9a-f](?:%[89ab][0-9a-f]){2}|%f[0-4](?:%[89ab][0-9a-f]){3}"
@@ -40,30 +41,23 @@ def split_urls(urls: pl.Series) -> pl.DataFrame:
 
 def split_distinct_urls(urls: pl.Series) -> pl.DataFrame:
     """`split_urls`, for URLs that are known not to repeat."""
-    url, rest = pl.col("url"), pl.col("rest")
-    origin = rf"^(?:{SCHEME}[^/?#]*|{HOST_NAME}/)"
-    after_origin = url.str.replace(origin + "/?", "/")
+    url, origin, rest = pl.col("url"), pl.col("origin"), pl.col("rest")
+    parts = urls.to_frame("url").with_columns(origin=url.str.extract(ORIGIN, 0))
+    after_origin = url.str.strip_prefix(origin).str.strip_prefix("/")
+    parts = parts.select(origin, rest=pl.when(origin.is_null()).then(url).otherwise("/" + after_origin))
     is_name = ~rest.str.starts_with("/") & ~rest.str.contains("[?#].*=")
-    return (
-        urls.to_frame("url")
-        .lazy()
-        .with_columns(rest=after_origin)
-        .with_columns(is_name=is_name)
-        .with_columns(
-            parts=rest.str.replace(r"/?(\?[^#]*)?#!?(/[^?]*)\??(.*)", "${2}?${3}&${1}")
-            .str.replace(r"\?&\??|&\?", "?")
-            .str.replace(r"(?s)#.*", "")
-            .str.splitn("?", 2)
-        )
-        .select(
-            host=url.str.extract(origin, 0)
-            .str.replace_all(rf"^{SCHEME}(?:.*@)?|\.?(?::[0-9]*)?/?$", "")
-            .str.to_lowercase(),
-            path=pl.when("is_name").then(rest).otherwise(pl.col("parts").struct[0]),
-            query=pl.when(~pl.col("is_name")).then(pl.col("parts").struct[1].replace("", None)),
-        )
-        .collect()
+    # The route joins the path, and its query replaces the outer one.
+    routed = rest.str.replace(r"/?(?:\?[^#]*)?#!?/", "/") if urls.str.contains("#", literal=True).any() else rest
+    halves = routed.str.splitn("#", 2).struct[0].str.splitn("?", 2)
+    return parts.with_columns(is_name=is_name, halves=halves).select(
+        host=per_distinct(parts["origin"], _hosts),
+        path=pl.when("is_name").then(rest).otherwise(pl.col("halves").struct[0]),
+        query=pl.when(~pl.col("is_name")).then(pl.col("halves").struct[1].replace("", None)),
     )
+
+
+def _hosts(origins: pl.Series) -> pl.Series:
+    return origins.str.replace_all(rf"^{SCHEME}(?:.*@)?|\.?(?::[0-9]*)?/?$", "").str.to_lowercase()
 
 
 def beyond_limits(path: pl.Expr) -> pl.Expr:

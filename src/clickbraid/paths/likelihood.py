@@ -14,6 +14,8 @@ CHECKED_DEPTH = 10
 # Before any evidence, each further Back click is this much less likely. Beliefs weigh as much as this many views.
 BACK_ODDS, PRIOR_VIEWS = 0.05, 10
 MIN_REPEATS = 10
+# Most links have few clicks, so their chances are taken at less than face value.
+LINK_WEIGHT = 0.7
 
 
 def fit_scores(nearest: PathModel, trail: Trail) -> PathModel | None:
@@ -28,7 +30,7 @@ def fit_scores(nearest: PathModel, trail: Trail) -> PathModel | None:
     link_chances = _link_chances(nearest.graph, explained[:, LINK])
     return replace(
         nearest,
-        link_scores=np.log(link_chances),
+        link_scores=LINK_WEIGHT * np.log(link_chances),
         back_scores=np.log(_back_chances(explained)),
         upward=_upward_score(nearest.graph, link_chances, trail, found, judged),
     )
