@@ -46,11 +46,11 @@ def cluster(views, method, sample_size=None):
 
 
 def figure_13(eshop):
-    """As in the paper, ROCK and k-means work on the whole matrix and WSCBIS starts from a sample of 150."""
+    """As in the paper, ROCK works on the whole matrix and WSCBIS starts from a sample of 150."""
     rows = []
     for sessions in FIGURE_13_SESSIONS[0], *FIGURE_13_SESSIONS:
         views = eshop_like(eshop, sessions).drop("time")
-        samples = {"kmeans": sessions, "rock": sessions, "wscbis": FIGURE_13_SAMPLE}
+        samples = {"rock": sessions, "wscbis": FIGURE_13_SAMPLE}
         rows.append({"sessions": sessions, **{name: cluster(views, name, samples.get(name))[0] for name in METHODS}})
     return rows[1:]  # The first round loads and compiles.
 

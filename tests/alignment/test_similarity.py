@@ -54,12 +54,18 @@ def test_only_one_side_needs_groups_or_times(measure):
 
 def test_a_matrix_too_large_is_refused_with_its_size_and_the_alternative(monkeypatch):
     views = pl.DataFrame({"session": range(100_000), "page": "/"})
-    with pytest.raises(cb.InputError, match=r"100,000 needs 37\.3 GB.*limit is 0\.5 GB.*`other`.*Clusterer"):
+    with pytest.raises(cb.InputError, match=r"100,000 needs 37\.25 GB, more than the 0\.5 GB.*`other`.*Clusterer"):
         cb.similarity(views, memory="512MB")
-    monkeypatch.setattr(room, "machine_memory", lambda: 2**30)
-    with pytest.raises(cb.InputError, match="limit is 1 GB"):
+    monkeypatch.setattr(room, "machine_memory", lambda: 38 * 2**30)
+    with pytest.raises(cb.InputError, match="GB available"):
         cb.similarity(views, memory="1TB")
     assert cb.similarity(views, views.head(2)).shape == (100_000, 2)
+
+
+def test_a_matrix_that_the_system_will_not_give_is_refused_too(monkeypatch):
+    monkeypatch.setattr(room, "machine_memory", lambda: 2**70)
+    with pytest.raises(cb.InputError, match="more than this process may have"):
+        room.require_room(2**30, 2**30, 4, None, "")
 
 
 def test_a_huge_session_is_cut_short_with_a_warning():

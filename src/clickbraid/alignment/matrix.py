@@ -28,7 +28,7 @@ def similarity(
         "li2009" is Li's (2009), which is at most 1 and has no lower bound. "default" is from 0 to 1, and is learned
         from `views`. A measure such as `Li2009(round_trip=0.1)` or a fitted `Clusterer`'s `model_.measure` also does.
     memory
-        The most that the matrix may take, such as "2GB". By default, what the machine or its container has.
+        The most that the matrix may take, such as "2GB". The machine's and its container's limits always hold.
 
     Returns
     -------

@@ -49,7 +49,7 @@ class Clusterer(Estimator[ClusterModel]):
     threshold
         θ of "rock" and "wscbis": strands more similar than this are neighbours.
     memory
-        The most that a sample's matrices may take, such as "2GB". By default, what the machine or its container has.
+        The most that a sample's matrices may take, such as "2GB". The machine's and container's limits always hold.
 
     Attributes
     ----------
@@ -91,7 +91,7 @@ class Clusterer(Estimator[ClusterModel]):
         )
         self.labels_ = sessions.with_columns(cluster=renumber(sessions["cluster"].to_numpy(), in_use))
         if self.method != "auto" and len(in_use) < (self.n_clusters or 0):
-            warn(f"These sessions make only {len(in_use)} of the {self.n_clusters} clusters asked for.")
+            warn(f"The method {self.method} found only {len(in_use)} of the {self.n_clusters} clusters asked for.")
         return self
 
     def assign(self, views: Any) -> pl.DataFrame:
@@ -150,7 +150,7 @@ def _fit_comparison(
         views=views,
         runs=runs,
         n_clusters=int(options.n_clusters or LI_CLUSTERS),
-        seed=options.random_state or 0,
+        seed=(options.random_state or 0) % 2**32,  # scikit-learn takes no more.
         measure=find_measure(options.measure or measure, views),
         sample_size=options.sample_size or sample_size,
         threshold=float(options.threshold),

@@ -1,7 +1,6 @@
 """The methods of clustering side by side, on the same sessions."""
 
 import time
-import warnings
 from collections.abc import Iterable
 from copy import copy
 from statistics import fmean
@@ -14,7 +13,7 @@ from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score, sil
 from clickbraid.alignment.measures import MEASURES, find_measure
 from clickbraid.alignment.pairs import compare
 from clickbraid.clusters import METHODS, UNCLASSIFIED, Clusterer
-from clickbraid.errors import ClickbraidWarning, InputError, warn
+from clickbraid.errors import InputError, warn, warnings_to
 from clickbraid.tables.distinct import encode
 from clickbraid.tables.views import as_views, has, session_runs
 
@@ -119,7 +118,7 @@ def _distances(views: pl.DataFrame, seed: int) -> tuple[np.ndarray, dict[str, np
 
 
 def _refit(clusterer: Clusterer, views: pl.DataFrame, chosen: np.ndarray, seed: int) -> np.ndarray:
-    with warnings.catch_warnings(action="ignore", category=ClickbraidWarning):
+    with warnings_to(lambda message: None):
         return copy(clusterer).set_params(random_state=seed).fit_predict(_sessions(views, chosen))["cluster"].to_numpy()
 
 
