@@ -88,8 +88,9 @@ def test_a_copy_is_read_once(tmp_path):
     assert len(source.warnings) == 2
 
 
-def test_a_log_may_begin_with_much_noise(tmp_path):
-    rows, rejected = read(write(tmp_path / "log", b"[notice] starting up\n" * 9000 + log_text(2)))
+@pytest.mark.parametrize("noise", [b"[notice] starting up\n", b'{"level":"info","msg":"starting"}\n'])
+def test_a_log_may_begin_with_much_noise(tmp_path, noise):
+    rows, rejected = read(write(tmp_path / "log", noise * 9000 + log_text(2)))
     assert (len(rows), len(rejected)) == (2, 9000)
 
 

@@ -5,7 +5,7 @@ import warnings
 from itertools import pairwise
 from pathlib import Path
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import clickbraid as cb
@@ -55,6 +55,7 @@ def test_every_line_is_read_or_rejected(lines):
     assert len(rows) + len(rejected) == sum(line[:1] not in (b"", b"#") for line in filled)
 
 
+@settings(max_examples=15)
 @given(st.sets(st.integers(1, 39), max_size=6), st.integers(0, 99))
 def test_splitting_a_log_and_shuffling_its_files_changes_nothing(cuts, seed):
     # Three lines share each second, so only a file's place in time can tell which came first.

@@ -56,7 +56,7 @@ def send(port, request):
 def nginx_logs(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("nginx"), free_port()
     settings = [f"{kind}_temp_path temp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")]
-    settings += ["access_log combined.log;", "access_log gzip.log combined gzip;"]
+    settings += ["lingering_close off;", "access_log combined.log;", "access_log gzip.log combined gzip;"]
     for name, options in LOGS.items():
         if options:
             settings.append(f"log_format {name} escape={name} '{options['log_format']}'; access_log {name}.log {name};")

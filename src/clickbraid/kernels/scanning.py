@@ -7,15 +7,13 @@ many at a time, so a text must go on for `PADDING` bytes after its last span.
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
+from clickbraid.kernels.intrinsics import AHEAD, LANES, distance_to, prefetch
 from clickbraid.kernels.jit import kernel
 
 int64: Any = np.int64  # Numba would compile a kernel again for each narrower type that it is called with.
 
-PADDING = LANES = 32
+PADDING = LANES
 MAX_RETRIES = 16
 MAX_DEPTH = 64
 MAX_CELL_LINES = 100
@@ -29,30 +27,12 @@ KEY = tuple(b'"key"')
 RUN, LIST, TEXT = range(3)
 
 
-def _simd_distance(context: Any, text: Any, at: Any, byte: Any) -> Any:
-    """How far from `at` the byte is first found, or `LANES` if it is further: one SIMD comparison."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, lane = ir.VectorType(ir.IntType(8), LANES), ir.IntType(32)
-        start = builder.gep(context.make_array(text)(context, builder, arguments[0]).data, [arguments[1]])
-        window = builder.load(builder.bitcast(start, vector.as_pointer()), align=1)
-        wanted = builder.insert_element(vector(None), arguments[2], lane(0))
-        wanted = builder.shuffle_vector(wanted, wanted, ir.VectorType(lane, LANES)(None))
-        hits = builder.bitcast(builder.icmp_unsigned("==", window, wanted), ir.IntType(LANES))
-        return builder.zext(builder.cttz(hits, ir.IntType(1)(0)), ir.IntType(64))
-
-    return types.int64(text, types.int64, types.uint8), emit
-
-
-_distance: Any = intrinsic(_simd_distance)
-
-
 @kernel
 def _find(text: np.ndarray, at: int, end: int, byte: np.uint8) -> int:
     """Where a byte next is, or `end`."""
     distance = LANES
     while distance == LANES and at < end:
-        distance = _distance(text, at, byte)
+        distance = distance_to(text, at, byte)
         at += distance
     return at if at < end else end
 
@@ -128,6 +108,8 @@ def match_template(  # noqa: C901
     count = 0
     closing, closed = steps[-1, 2], steps[-1, 3]
     for line in range(len(lines)):
+        ahead = min(line + AHEAD, len(lines) - 1)
+        prefetch(text, lines[ahead, 0], lines[ahead, 1] - lines[ahead, 0])
         at, end = int64(lines[line, 0]), int64(lines[line, 1])
         if not open_ended and not _is_at(text, max(at, end - closed + closing), end, literals, closing, closed):
             continue

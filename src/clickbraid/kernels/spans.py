@@ -3,10 +3,8 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
+from clickbraid.kernels.intrinsics import AHEAD, prefetch, word_at
 from clickbraid.kernels.jit import kernel
 
 int64: Any = np.int64  # Numba would compile a kernel again for each narrower type that it is called with.
@@ -23,22 +21,6 @@ ESCAPED = np.zeros(256, np.uint8)
 ESCAPED[list(b'"\\/bfnrtv')] = list(b'"\\/\b\f\n\r\t\v')
 
 
-def _unaligned_word(context: Any, text: Any, at: Any, left: Any) -> Any:
-    """The eight bytes from `at` as one integer, or as many as are `left`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word = ir.IntType(64)
-        start = builder.gep(context.make_array(text)(context, builder, arguments[0]).data, [arguments[1]])
-        loaded = builder.load(builder.bitcast(start, word.as_pointer()), align=1)
-        spare = builder.mul(builder.sub(word(8), arguments[2]), word(8))
-        return builder.shl(loaded, builder.select(builder.icmp_signed(">", spare, word(0)), spare, word(0)))
-
-    return types.int64(text, types.int64, types.int64), emit
-
-
-_word: Any = intrinsic(_unaligned_word)
-
-
 @kernel
 def number_spans(text: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A code for each span, and the span of each code. Equal texts share a code, unless crafted to collide."""
@@ -49,10 +31,12 @@ def number_spans(text: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.nd
     codes, distinct = np.empty(len(spans), np.uint32), np.empty((len(spans), 2), np.int32)
     count = 0
     for row in range(len(spans)):
+        ahead = min(row + AHEAD, len(spans) - 1)
+        prefetch(text, spans[ahead, 0], spans[ahead, 1] - spans[ahead, 0])
         start, length = spans[row, 0], spans[row, 1] - spans[row, 0]
         state = length
         for at in range(0, length, 8):
-            state = (state ^ (state >> 32) ^ _word(text, start + at, length - at)) * MULTIPLIER
+            state = (state ^ (state >> 32) ^ word_at(text, start + at, length - at)) * MULTIPLIER
         entry = ((state ^ (state >> 32)) * MULTIPLIER) >> (64 - bits)
         code = count
         for probe in range(entry, entry + MAX_PROBES):
@@ -64,7 +48,7 @@ def number_spans(text: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.nd
             if distinct[seen, 1] - other == length:
                 difference = 0
                 for at in range(0, length, 8):
-                    difference |= _word(text, start + at, length - at) ^ _word(text, other + at, length - at)
+                    difference |= word_at(text, start + at, length - at) ^ word_at(text, other + at, length - at)
                 if difference == 0:
                     code = seen
                     break
@@ -139,6 +123,8 @@ def read_counts(text: np.ndarray, spans: np.ndarray) -> np.ndarray:
     """The whole number that each span begins with, or -1."""
     counts = np.empty(len(spans), np.int64)
     for row in range(len(spans)):
+        ahead = min(row + AHEAD, len(spans) - 1)
+        prefetch(text, spans[ahead, 0], spans[ahead, 1] - spans[ahead, 0])
         start = spans[row, 0] + (text[spans[row, 0]] == PLUS)
         at, count = start, 0
         while at < spans[row, 1] and at < start + 18 and ZERO <= text[at] <= NINE:

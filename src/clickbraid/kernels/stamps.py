@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from clickbraid.kernels.intrinsics import AHEAD, prefetch
 from clickbraid.kernels.jit import kernel
 
 int64: Any = np.int64  # Numba would compile a kernel again for each narrower type that it is called with.
@@ -65,6 +66,7 @@ def read_stamps(text: np.ndarray, spans: np.ndarray, day_first: bool) -> tuple[n
     """
     times, kinds = np.zeros(spans.shape[1], np.int64), np.zeros(spans.shape[1], np.int8)
     for row in range(spans.shape[1]):
+        prefetch(text, spans[0, min(row + AHEAD, spans.shape[1] - 1), 0], 32)
         # `date` and `clock` gather pairs of digits, which `dates` and `clocks` count. `offset` is in minutes.
         year = epoch = int64(-1)
         month = date = dates = clock = clocks = fraction = offset = sign = half = int64(0)

@@ -24,7 +24,7 @@ DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\x28\xb5\x2f\xfd": zstd.ZstdDecompressor,
     b"\x50\x2a\x4d\x18": zstd.ZstdDecompressor,  # pzstd begins with a frame to skip.
 }
-DAMAGE: tuple[type[Exception], ...] = (OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError)
+DAMAGE: Any = (OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError)
 
 
 class DamagedArchive(Exception):  # noqa: N818

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from fsspec.implementations.local import LocalFileSystem
 
 from clickbraid.errors import InputError
 from clickbraid.kernels.scanning import split_lines
@@ -57,7 +56,7 @@ class Batch(NamedTuple):
 @contextmanager
 def open_parquet(file: File) -> Iterator[pl.LazyFrame]:
     try:
-        if isinstance(file.system, LocalFileSystem):
+        if file.is_local:
             yield pl.scan_parquet(file.path, glob=False)
         else:
             with file.open() as stream:
@@ -144,5 +143,8 @@ def _chunk(rows: pl.DataFrame, warnings: tuple[str, ...], size: int) -> Chunk:
     rejected = rows.clear()
     if rows["fault"].null_count() < len(rows):
         rejected, rows = rows.filter(rows["fault"].is_not_null()), rows.filter(rows["fault"].is_null())
-    rejected = rejected[["file", "line", "fault"]].rename({"fault": "reason"})
-    return Chunk(rows.drop("index", "file", "line", "fault"), rows[["file", "line"]], rejected, warnings, size)
+    columns = rows.to_dict()
+    origins = pl.DataFrame([columns.pop("file"), columns.pop("line")])
+    del columns["index"], columns["fault"]
+    reasons = pl.DataFrame({"file": rejected["file"], "line": rejected["line"], "reason": rejected["fault"]})
+    return Chunk(pl.DataFrame(columns), origins, reasons, warnings, size)

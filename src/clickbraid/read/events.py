@@ -1,5 +1,8 @@
 """From the rows of an event table, in any of its layouts, to events."""
 
+from functools import reduce
+from operator import and_
+
 import numpy as np
 import polars as pl
 
@@ -9,7 +12,7 @@ from clickbraid.read.columns import AUTOMATIC_EVENTS, IDENTIFIERS, VIEW_EVENTS
 from clickbraid.read.fields import BACKSLASH, DOUBLED_QUOTE, Fields, in_utc
 from clickbraid.read.layouts import Layout
 from clickbraid.read.options import DAY_FIRST, ReadOptions
-from clickbraid.read.requests import checked
+from clickbraid.read.requests import as_requests, first_faults
 from clickbraid.read.scanners import Columns, Keys, where
 from clickbraid.read.session_lines import read_sessions
 from clickbraid.tables.distinct import per_distinct
@@ -130,16 +133,15 @@ def _finish(columns: dict[str, pl.Series], layout: Layout, options: ReadOptions)
         columns["ip"] = per_distinct(columns["ip"], lambda texts: first_addresses(texts, names=True))
     rows = pl.DataFrame(columns)
     if layout.kind == "log":
-        return checked(rows)
+        return as_requests(columns, len(rows))
     if layout.named_events and "event" in columns:
         rows = rows.with_columns(_steps(rows["page"], rows["event"]))
-    lacks = {
-        "no page": pl.col("page").is_null() & (pl.col("reason").is_null() if "reason" in rows.columns else True),
-        "no session or user": pl.all_horizontal(pl.col(name).is_null() for name in IDENTIFIERS if name in columns),
-        **({"no readable time": pl.col("time").is_null()} if "time" in columns else {}),
-    }
-    faults = (pl.when(lack).then(pl.lit(fault)) for fault, lack in lacks.items())
-    return rows.drop("date", "event", strict=False).with_columns(fault=pl.coalesce(faults))
+    faults = [
+        (rows["page"].is_null(), "no page"),
+        (reduce(and_, (columns[name].is_null() for name in IDENTIFIERS if name in columns)), "no session or user"),
+        *([(rows["time"].is_null(), "no readable time")] if "time" in columns else []),
+    ]
+    return rows.drop("date", "event", strict=False).with_columns(first_faults(faults, len(rows)))
 
 
 def _steps(pages: pl.Series, events: pl.Series) -> list[pl.Expr]:

@@ -9,7 +9,7 @@ import polars as pl
 from clickbraid.errors import OptionError
 from clickbraid.kernels.scanning import PADDING
 from clickbraid.kernels.spans import SEPARATOR, copy_spans, number_spans, read_counts
-from clickbraid.kernels.stamps import EXACT, LOCAL, read_stamps
+from clickbraid.kernels.stamps import LOCAL, UNREADABLE, read_stamps
 from clickbraid.read.options import SPREADSHEET
 from clickbraid.tables.views import TIME
 
@@ -25,7 +25,7 @@ TIME_PARTS = tuple(f"time{part or ''}" for part in range(12))
 
 def padded(*parts: bytes | memoryview) -> np.ndarray:
     """Join bytes into a text that the kernels can scan."""
-    return np.frombuffer(b"".join([*parts, bytes(PADDING)]), np.uint8)
+    return np.concatenate([np.frombuffer(part, np.uint8) for part in (*parts, bytes(PADDING))])
 
 
 class Fields(NamedTuple):
@@ -34,6 +34,7 @@ class Fields(NamedTuple):
     text: np.ndarray
     spans: dict[str, np.ndarray]
     escape: int = NO_ESCAPE
+    dash_is_empty: bool = False
 
     @classmethod
     def of(cls, columns: pl.DataFrame) -> Self:
@@ -55,7 +56,9 @@ class Fields(NamedTuple):
         codes, distinct = number_spans(self.text, self.spans[name])
         joined = str(self.unescaped(distinct)[0][:-1].data, "utf-8", "replace")
         values = pl.Series(name, [joined]).str.split(chr(SEPARATOR))[0].head(len(distinct)).alias(name)
-        return clean(values.scatter(np.flatnonzero(distinct[:, 0] == distinct[:, 1]), None))[pl.Series(codes)]
+        start, stop = distinct.T
+        empty = (start == stop) | (self.dash_is_empty & (start + 1 == stop) & (self.text[start] == ord("-")))
+        return clean(_null_at(empty, values))[pl.Series(codes)]
 
     def texts(self, name: str) -> pl.Series:
         return self.column(name, lambda values: values)
@@ -71,7 +74,7 @@ class Fields(NamedTuple):
     def counts(self, name: str) -> pl.Series:
         """A field as a whole number, or null."""
         counts = read_counts(self.text, self.spans[name])
-        return pl.Series(name, counts).scatter(np.flatnonzero(counts < 0), None)
+        return _null_at(counts < 0, pl.Series(name, counts))
 
     def stamps(self, *, day_first: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """The time's fields as microseconds, and for each whether it is UNREADABLE, LOCAL or EXACT."""
@@ -85,10 +88,14 @@ class Fields(NamedTuple):
             stamps = parts.select(time=pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)).to_series()
             return _by_pattern(stamps, pattern, zone)
         micros, kinds = self.stamps(day_first=day_first)
-        times = pl.Series("time", micros).scatter(np.flatnonzero((kinds != LOCAL) & (kinds != EXACT)), None)
+        times = _null_at(kinds == UNREADABLE, pl.Series("time", micros))
         if zone == "UTC" or not (kinds == LOCAL).any():
             return times.cast(TIME)
         return in_utc(times.cast(pl.Datetime("us")), zone).zip_with(pl.Series(kinds == LOCAL), times.cast(TIME))
+
+
+def _null_at(places: np.ndarray, values: pl.Series) -> pl.Series:
+    return values.scatter(np.flatnonzero(places), None) if places.any() else values
 
 
 def _by_pattern(stamps: pl.Series, pattern: str, zone: str) -> pl.Series:

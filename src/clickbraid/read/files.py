@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem
 
 from clickbraid.errors import InputError
 
@@ -27,10 +28,14 @@ class File(NamedTuple):
     path: str
     size: int
 
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.system, LocalFileSystem)
+
     @contextmanager
     def open(self, **options: Any) -> Iterator[IO[bytes]]:
         try:
-            with self.system.open(self.path, "rb", **options) as stream:
+            with open(self.path, "rb") if self.is_local else self.system.open(self.path, "rb", **options) as stream:  # noqa: PTH123
                 yield stream
         except OSError as error:
             raise InputError(f"{self.name} can't be read: {error.strerror or type(error).__name__}.") from error

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeVar, overload
 
 import polars as pl
@@ -18,7 +19,6 @@ from clickbraid.threads import in_threads
 
 PIECE_BYTES = 64 << 20
 MAX_NOTES = 5
-FILES_AT_ONCE = 16
 
 Outcome = TypeVar("Outcome")
 
@@ -48,8 +48,8 @@ def open_input(inputs: Any, options: ReadOptions | None = None) -> Input:
         return _open_frame(as_frame(inputs, needs=(), name="The input"), options)
     spool = Spool()
     files = find_files(names, spool)
-    batches = (files[start : start + FILES_AT_ONCE] for start in range(0, len(files), FILES_AT_ONCE))
-    found = [one for batch in in_threads(lambda some: [survey(f, options) for f in some], batches) for one in batch]
+    # Threads hide a network's delay, but on a disk they would only wait for each other.
+    found = list((map if files[0].is_local else in_threads)(partial(survey, options=options), files))
     kind = next((kind for kind in ("log", "events") if any(one.kind == kind for one in found)), None)
     if kind is None:
         worst = min(found, key=lambda one: one.kind == "empty")
@@ -83,6 +83,8 @@ def _a_few(notes: list[str]) -> list[str]:
 def _settle(parts: list[Part], options: ReadOptions, frame: pl.DataFrame | None = None) -> list[Part]:
     """Make tables agree on what one's first rows may not show: whether events are named, and if days come first."""
     layouts = {part.number: part.layout for part in parts if isinstance(part.layout, Layout)}
+    if not layouts:
+        return parts
     named_events = any(layout.named_events for layout in layouts.values())
 
     def read_as(day_first: bool) -> list[Part]:

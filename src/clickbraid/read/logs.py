@@ -12,10 +12,11 @@ from clickbraid.read.fields import Fields, padded
 from clickbraid.read.formats import DOCKER, Format, known_formats, w3c_format
 from clickbraid.read.options import ReadOptions
 from clickbraid.read.pasted import pasted_formats
-from clickbraid.read.requests import checked, requests_from
+from clickbraid.read.requests import as_requests, requests_from
 from clickbraid.read.scanners import Keys
 
 MAX_WRAPPERS = 3
+FEW_LINES = 16
 SAMPLE_BYTES = 8192
 NEWLINE, DIRECTIVE = b"\n#"
 
@@ -31,25 +32,26 @@ class Match(NamedTuple):
 def read_requests(text: np.ndarray, lines: np.ndarray, directive: str | None, options: ReadOptions) -> pl.DataFrame:
     """A row for each line but directives, in order, with its `index` in `lines` and any `fault` to reject it for."""
     unknown = "does not match log_format" if options.log_format else "not in a known format"
-    frames = [checked(pl.DataFrame({"time": []})).with_columns(index=pl.lit(0, pl.Int64))]
+    frames = []
     for match in _matches(text, lines, directive, options):
         if match.format:
             frame = requests_from(match.fields, len(match.lines), match.format, options.timezone)
-            frames.append(frame.with_columns(index=pl.Series(match.lines)))
         else:
-            reason = "does not match its #Fields line" if directive else unknown
-            frames.append(pl.DataFrame({"index": match.lines}).with_columns(fault=pl.lit(reason)))
-    return frames[1] if len(frames) == 2 and frames[1].width > 2 else pl.concat(frames, how="diagonal").sort("index")
+            fault = "does not match its #Fields line" if directive else unknown
+            frame = as_requests({}, len(match.lines)).with_columns(fault=pl.lit(fault))
+        frames.append(frame.hstack([pl.Series("index", match.lines)]))
+    return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal").sort("index")
 
 
 def time_range(text: np.ndarray, directive: str | None, options: ReadOptions) -> tuple[int, int] | None:
-    """Roughly, the first and last time in some lines, to put files in order by. None if they are no log."""
-    found = [match for match in _matches(text, split_lines(text)[0], directive, options) if match.format]
-    stamps = [match.fields.stamps() for match in found if "time" in match.fields.spans]
-    times = np.concatenate([[], *(micros[kinds != UNREADABLE] for micros, kinds in stamps)])
-    if len(times):
-        return int(times.min()), int(times.max())
-    return (0, 0) if found else None
+    """The first and last time in a text's first readable lines, to put files in order by. None if it is no log."""
+    lines = split_lines(text)[0]
+    for some in (lines[:FEW_LINES], lines):
+        if found := [match.fields for match in _matches(text, some, directive, options) if match.format]:
+            stamps = [fields.stamps() for fields in found if "time" in fields.spans]
+            times = [time for micros, kinds in stamps for time in micros[kinds != UNREADABLE].tolist()]
+            return min(times, default=0), max(times, default=0)
+    return None
 
 
 def _matches(text: np.ndarray, lines: np.ndarray, directive: str | None, options: ReadOptions) -> Iterator[Match]:
@@ -59,6 +61,8 @@ def _matches(text: np.ndarray, lines: np.ndarray, directive: str | None, options
         formats = known_formats(options.captured_request_headers)
     entries = np.flatnonzero(text[lines[:, 0]] != DIRECTIVE)
     formats = [w3c_format(directive), *formats] if directive else formats
+    if not len(entries):
+        return iter([Match(entries)])
     return _recognise(text, lines.take(entries, axis=0), entries, formats, MAX_WRAPPERS)
 
 
@@ -76,7 +80,7 @@ def _recognise(
         matched, spans = format.scanner.scan(text, lines)
         if not matched.any():
             continue
-        fields = Fields(text, spans, format.escape)
+        fields = Fields(text, spans, format.escape, dash_is_empty=True)
         if "line" not in spans:
             yield Match(indices[matched], format, fields)
         elif not wrappers:

@@ -1,5 +1,6 @@
 """From the fields of log lines, whatever their format, to the table of requests."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from urllib.parse import unquote
 
@@ -37,60 +38,65 @@ WHERE_LOGGED = (
     "source_kind",
 )
 HEADERS = ("referrer", "user_agent", "cookie")
-VERBATIM = ("user", "content_type", "fetch_dest", "purpose", "source_kind", "logger")
+VERBATIM = ("content_type", "fetch_dest", "purpose", "source_kind")
 NEEDS = {"path": "no method and target", "time": "no readable time", "ip": "no client address"}
 FRACTIONS = {"milliseconds": 1000, "microseconds": 1}
 PORT_DIGITS = 5
-BLANKS = ["-", '""']
 ORIGIN = r"^[a-zA-Z][a-zA-Z0-9+.-]*://([^/?]*)"
 NEXT_LINE = r'\] "[A-Z]'  # A crash leaves half a line, and the next is written on to it.
+GLUED = "cut off by the next line"
 ACCESS_LOGGER = "http.log.access"  # Caddy's other loggers also quote requests.
+
+Fault = tuple[pl.Series, str]  # Which rows have it, and what it is.
 
 
 def requests_from(fields: Fields, count: int, format: Format, zone: str) -> pl.DataFrame:
     """A row for each of `count` lines, with a `fault` where it has to be rejected."""
     logged = fields.spans
     columns = _targets(fields, format) | _clients(fields)
-    columns |= {name: fields.column(name, _present) for name in VERBATIM if name in logged}
+    columns |= {name: fields.texts(name) for name in VERBATIM if name in logged}
+    faults = [(columns.pop("glued"), GLUED)] if "glued" in columns else []
     for name in {*HEADERS} & {*logged}:
         space = None if name == "referrer" else format.space
-        columns[name], columns[f"glued {name}"] = fields.column(name, partial(_headers, space=space))
+        columns[name], glued = fields.column(name, partial(_headers, space=space))
+        faults.append((glued, GLUED))
     if cookies := [name for name in logged if name.startswith("cookie=")]:
-        pairs = [name.removeprefix("cookie=") + "=" + fields.column(name, _present) for name in cookies]
+        pairs = [name.removeprefix("cookie=") + "=" + fields.texts(name) for name in cookies]
         joined = pl.concat_str(*pairs, columns.get("cookie"), separator="; ", ignore_nulls=True)
         columns["cookie"] = pl.select(joined.replace("", None)).to_series()
-    if "host" in logged:
-        columns["host"] = fields.column("host", lambda hosts: _bare_hosts(_present(hosts)))
-    if "time" in logged:
-        columns["time"] = _times(fields, format, zone)
-    if "status" in logged:
-        columns["status"] = fields.counts("status").cast(pl.Int16, strict=False).fill_null(0)
-    if "bytes" in logged:
-        columns["bytes"] = fields.counts("bytes")
-    return checked(pl.DataFrame(columns, height=count))
+    if "logger" in logged:
+        faults.append(
+            (fields.column("logger", lambda names: ~names.str.starts_with(ACCESS_LOGGER)), "not an access entry")
+        )
+    readers: dict[str, Callable[[], pl.Series]] = {
+        "time": lambda: _times(fields, format, zone),
+        "host": lambda: fields.column("host", _bare_hosts),
+        "user": lambda: fields.column("user", lambda names: names.set(names == '""', None)),  # Apache's empty name.
+        "status": lambda: fields.counts("status").cast(pl.Int16, strict=False).fill_null(0),
+        "bytes": lambda: fields.counts("bytes"),
+    }
+    return as_requests(columns | {name: read() for name, read in readers.items() if name in logged}, count, faults)
 
 
-def checked(rows: pl.DataFrame) -> pl.DataFrame:
-    """Give rows the columns of requests, in order, and a `fault` where they lack what a request needs."""
-    have = set(rows.columns)
-    faults = [pl.when(pl.col(name).is_null()).then(pl.lit(reason)) for name, reason in NEEDS.items()]
-    if glued := [name for name in have if name.startswith("glued")]:
-        faults.insert(0, pl.when(pl.any_horizontal(glued)).then(pl.lit("cut off by the next line")))
-    if "logger" in have:
-        faults.insert(0, pl.when(~pl.col("logger").str.starts_with(ACCESS_LOGGER)).then(pl.lit("not an access entry")))
-    typed = [
-        (pl.col(c) if c in have else pl.lit(None)).cast(kind, strict=False).alias(c) for c, kind in REQUESTS.items()
-    ]
-    optional = [pl.col(name).cast(pl.String) for name in WHERE_LOGGED if name in have]
-    return rows.lazy().with_columns(typed).select(*REQUESTS, *optional, fault=pl.coalesce(faults)).collect()
+def as_requests(columns: dict[str, pl.Series], count: int, faults: Sequence[Fault] = ()) -> pl.DataFrame:
+    """The columns of requests, typed and in order, and each row's first `fault`, or what it lacks."""
+    kinds = {**REQUESTS, **{name: pl.String() for name in WHERE_LOGGED if name in columns}}
+    blank = pl.Series(dtype=pl.Null).extend_constant(None, count)
+    typed = {name: columns.get(name, blank).cast(kind, strict=False) for name, kind in kinds.items()}
+    lacks = [(typed[name].is_null(), fault) for name, fault in NEEDS.items() if typed[name].has_nulls()]
+    return pl.DataFrame({**typed, "fault": first_faults([*faults, *lacks], count)})
 
 
-def _present(values: pl.Series) -> pl.Series:
-    return values.set(values.is_in(BLANKS), None)
+def first_faults(faults: Sequence[Fault], count: int) -> pl.Series:
+    """For each row, the first of the faults that it has, or null."""
+    found = pl.Series("fault", dtype=pl.String).clear(count)
+    for rows, fault in reversed(faults):
+        found = found.set(rows, fault) if rows.any() else found
+    return found
 
 
 def _headers(values: pl.Series, space: str | None) -> pl.DataFrame:
-    return pl.DataFrame({"value": _with_spaces(_present(values), space), "glued": values.str.contains(NEXT_LINE)})
+    return pl.DataFrame({"value": _with_spaces(values, space), "glued": values.str.contains(NEXT_LINE)})
 
 
 def _with_spaces(values: pl.Series, space: str | None) -> pl.Series:
@@ -140,7 +146,7 @@ def _less_ports(fields: Fields) -> np.ndarray:
 
 
 def _forwarded(headers: pl.Series) -> pl.DataFrame:
-    headers = _present(headers).str.replace_all(",+", ", ", literal=True)
+    headers = headers.str.replace_all(",+", ", ", literal=True)
     return pl.DataFrame({"header": headers, "visitor": first_addresses(headers)})
 
 
@@ -154,7 +160,7 @@ def _targets(fields: Fields, format: Format) -> dict[str, pl.Series]:
     found["method"] = fields.column("method", _methods)
     found["path"] = found["path"].zip_with(found["method"].is_not_null(), found["method"])
     if "query" in fields.spans:
-        queries = fields.column("query", lambda texts: _present(texts).str.strip_prefix("?").replace("", None))
+        queries = fields.column("query", lambda texts: texts.str.strip_prefix("?").replace("", None))
         found["query"] = found["query"].fill_null(queries)
     return found
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from clickbraid.errors import InputError
 from clickbraid.read.archives import MAGIC_BYTES, DamagedArchive, decompressor_for, unpack
-from clickbraid.read.blocks import BLOCK_BYTES, MAX_LINE, fields_directives
+from clickbraid.read.blocks import MAX_LINE, fields_directives
 from clickbraid.read.chunks import open_parquet
 from clickbraid.read.fields import padded
 from clickbraid.read.files import File
@@ -18,6 +18,7 @@ from clickbraid.read.logs import time_range
 from clickbraid.read.options import ReadOptions
 
 HEAD_BYTES = 1 << 16
+MAX_NOISE = 8 << 20  # How far into a file a log's first readable line may be.
 PARQUET, PARQUET_RATIO = b"PAR1", 5
 TAR_MAGIC = slice(257, 262)
 OTHER_FILES = {
@@ -56,11 +57,7 @@ class Head(NamedTuple):
 def survey(file: File, options: ReadOptions) -> Surveyed:
     try:
         head = _head(file, HEAD_BYTES)
-        found = _as_parquet(file, head, options) or _as_log(file, head, options)
-        if not found and not options.log_format:
-            found = _as_table(file, head if head.whole else _head(file, MAX_LINE), options)
-        if not found and not head.whole:
-            found = _as_log(file, _head(file, BLOCK_BYTES), options)
+        found = _identify(file, head, options)
     except InputError as error:
         return Surveyed(file, "unusable", str(error))
     if found:
@@ -98,6 +95,21 @@ def _head(file: File, size: int) -> Head:
         except DamagedArchive as damage:
             return Head(text, unpacked, plain, whole=True, damage=str(damage))
     return Head(text, unpacked, plain, whole=True)
+
+
+def _identify(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
+    """What a file's head shows it to be. Before it is refused, it may yet be a log that begins with noise."""
+    found, refusal = _as_parquet(file, head, options) or _as_log(file, head, options), None
+    if not found and not options.log_format:
+        try:
+            found = _as_table(file, head if head.whole else _head(file, MAX_LINE), options)
+        except InputError as error:
+            refusal = error
+    if not found and not head.whole:
+        found = _as_log(file, _head(file, MAX_NOISE), options)
+    if refusal and not found:
+        raise refusal
+    return found
 
 
 def _as_parquet(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
