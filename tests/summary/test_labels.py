@@ -43,8 +43,13 @@ def test_labels_grow_only_as_far_as_they_must_to_differ():
     examples = {"/blog/{slug}": "/blog/hello", "/docs/{slug}": "/docs/setup", "/docs/{id}/{slug}": "/docs/2/upgrade"}
     pages = {page: page for page in ("/blog", "/shop/help", "/account/help")}
     assert label_all(examples | pages, {"/docs": "Docs"}) == {
-        **{"/docs": "Docs", "/blog": "Blog", "/shop/help": "Help", "/account/help": "Account help"},
-        **{"/blog/{slug}": "Blog post", "/docs/{slug}": "Docs page", "/docs/{id}/{slug}": "Docs, e.g. Upgrade"},
+        "/docs": "Docs",
+        "/blog": "Blog",
+        "/shop/help": "Help",
+        "/account/help": "Account help",
+        "/blog/{slug}": "Blog post",
+        "/docs/{slug}": "Docs page",
+        "/docs/{id}/{slug}": "Docs, e.g. Upgrade",
     }
 
 

@@ -23,22 +23,29 @@ def test_a_session_is_aligned_by_its_longest_strand_and_counted_whole():
     ).with_columns(session=7, visitor=3, user_id=pl.lit("ann"), group="page", cluster=1 - pl.col("strand"))
     row = session_table(views, assignments(views), profiles, ["/y", "/b"]).row(0, named=True)
     assert row == {
-        **{"session": 7, "visitor": 3, "user_id": "ann", "cluster": 0, "fit": 1.0, "start": NOON, "duration": 90.0},
-        **{
-            "views": 6,
-            "inferred": 2,
-            "strands": 2,
-            "entry": "/x",
-            "exit": "/z",
-            "route": ["/x", "/y", "/a", "/c", "/z"],
-        },
-        **{"steps": [0, 2], "strayed": True, "goals": ["/y"]},
+        "session": 7,
+        "visitor": 3,
+        "user_id": "ann",
+        "cluster": 0,
+        "fit": 1.0,
+        "start": NOON,
+        "duration": 90.0,
+        "views": 6,
+        "inferred": 2,
+        "strands": 2,
+        "entry": "/x",
+        "exit": "/z",
+        "route": ["/x", "/y", "/a", "/c", "/z"],
+        "steps": [0, 2],
+        "last_step": 2,
+        "strayed": True,
+        "goals": ["/y"],
     }
 
 
-def test_a_step_taken_out_of_order_is_not_reached():
+def test_a_step_taken_out_of_order_is_reached_but_is_not_the_last():
     sessions = run(views_of({"/a /b /c": 20, "/c /a /b": 1})).sessions
-    assert sessions["steps"].to_list()[-2:] == [[0, 1, 2], [0, 1]]
+    assert sessions.select("steps", "last_step").rows()[-2:] == [([0, 1, 2], 2), ([0, 1, 2], 1)]
 
 
 def test_partitions_give_the_rows_of_the_whole():

@@ -90,6 +90,13 @@ def test_the_order_of_the_sessions_table_changes_nothing():
     assert summaries[0] == summaries[1]
 
 
+def test_counting_in_slices_changes_nothing(monkeypatch):
+    whole = shop_run()
+    at_once = summarise(whole.views.lazy(), whole.sessions.lazy(), whole.profiles, RunFacts())
+    monkeypatch.setattr("clickbraid.summary.counting.ROWS_AT_ONCE", 700)
+    assert summarise(whole.views.lazy(), whole.sessions.lazy(), whole.profiles, RunFacts()) == at_once
+
+
 def test_json_round_trips_and_holds_no_brought_ids():
     views = shop_run().views.with_columns(user_id=pl.format("user-{}", "visitor"), session_id=pl.lit("visit-1"))
     summary = run(views).summary

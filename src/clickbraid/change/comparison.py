@@ -1,19 +1,23 @@
 """Shares, goal rates and leaving, in a baseline and now."""
 
+from typing import Any
+
 import polars as pl
 from msgspec.structs import replace
 
-from clickbraid.change.rates import Tally, compare_rates, tally_rates, tally_shares
+from clickbraid.change.rates import Tallies, compare_rates, tally_rates, tally_shares
 from clickbraid.summary import Profiles, Summary
+from clickbraid.summary.counting import ALL
 from clickbraid.summary.goals import at_goal
+from clickbraid.summary.members import is_logged
 from clickbraid.summary.records import ANY_GOAL, UNCLASSIFIED, Change, Cluster, Comparison, StepChange, Traffic
-from clickbraid.summary.traffic import ALL, CONVERTS
+from clickbraid.summary.traffic import CONVERTS
 
 # The chance of a false alarm in each family of tests: shares, goal rates, leaving, and new kinds of visit.
 FAMILY_LEVEL, FAMILIES = 0.01, 4
 NOTABLE = 0.01  # No step is named for a smaller change in leaving.
 
-Changes = dict[tuple[int, str | int], Change]
+Changes = dict[tuple[Any, ...], Change]
 
 
 def compare(
@@ -72,7 +76,9 @@ def compare(
 
 
 def _with_goals(sessions: pl.LazyFrame, views: pl.LazyFrame, goals: list[str]) -> pl.LazyFrame:
-    hits = [views.filter(at_goal(goal)).select("session", goals=pl.lit(goal)).unique() for goal in goals]
+    hits = [
+        views.filter(is_logged(views), at_goal(goal)).select("session", goals=pl.lit(goal)).unique() for goal in goals
+    ]
     if not hits:
         return sessions.with_columns(goals=pl.lit([], pl.List(pl.String)))
     reached = pl.concat(hits).collect(engine="streaming").group_by("session").agg("goals")
@@ -80,7 +86,7 @@ def _with_goals(sessions: pl.LazyFrame, views: pl.LazyFrame, goals: list[str]) -
     return joined.with_columns(pl.col("goals").fill_null([]))
 
 
-def _tally_goals(sessions: pl.LazyFrame, goals: list[str]) -> dict[tuple[int, str | int], Tally]:
+def _tally_goals(sessions: pl.LazyFrame, goals: list[str]) -> Tallies:
     hits = {goal: pl.col("goals").list.contains(goal) for goal in goals}
     if len(goals) > 1:
         hits[ANY_GOAL] = CONVERTS
@@ -92,13 +98,13 @@ def _tally_goals(sessions: pl.LazyFrame, goals: list[str]) -> dict[tuple[int, st
     }
 
 
-def _tally_leaving(sessions: pl.LazyFrame) -> dict[tuple[int, str | int], Tally]:
-    last = pl.when(~pl.col("strayed") & ~CONVERTS).then(pl.col("steps").list.last())
+def _tally_leaving(sessions: pl.LazyFrame) -> Tallies:
+    last = pl.when(~pl.col("strayed") & ~CONVERTS).then("last_step")
     steps = sessions.select("visitor", "cluster", "steps", last=last).explode("steps").drop_nulls("steps")
     return tally_rates(steps, pl.col("steps").eq_missing(pl.col("last")), "cluster", "steps")
 
 
-def _compare_family(before: dict[tuple[int, str | int], Tally], after: dict[tuple[int, str | int], Tally]) -> Changes:
+def _compare_family(before: Tallies, after: Tallies) -> Changes:
     keys = before.keys() & after.keys()
     return {key: compare_rates(before[key], after[key], FAMILY_LEVEL / len(keys)) for key in keys}
 

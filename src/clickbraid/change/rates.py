@@ -3,7 +3,7 @@
 from collections import defaultdict
 from math import hypot, sqrt
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -30,7 +30,10 @@ class Tally(NamedTuple):
         return by_visitor / by_session if by_visitor > by_session > 0 else 1.0
 
 
-def tally_rates(sessions: pl.LazyFrame, hit: pl.Expr, *keys: str | pl.Expr) -> dict[tuple[int, ...], Tally]:
+Tallies = dict[tuple[Any, ...], Tally]
+
+
+def tally_rates(sessions: pl.LazyFrame, hit: pl.Expr, *keys: str | pl.Expr) -> Tallies:
     """For each value of `keys`, the tally of `hit` among the sessions that have that value."""
     visitors = sessions.group_by(*keys, "visitor").agg(trials=pl.len(), hits=hit.sum())
     return _add_up(visitors.group_by(pl.exclude("visitor", "trials", "hits")))
@@ -67,7 +70,7 @@ def _wilson(rate: float, size: float, z: float) -> tuple[float, float]:
     return rate - centre + half, centre + half - rate
 
 
-def _add_up(visitors: pl.lazyframe.group_by.LazyGroupBy) -> dict[tuple[int, ...], Tally]:
+def _add_up(visitors: pl.lazyframe.group_by.LazyGroupBy) -> Tallies:
     trials, hits = pl.col("trials").cast(pl.Int64), pl.col("hits").cast(pl.Int64)
     terms = (trials, hits, trials * trials, hits * hits, trials * hits)
     sums = visitors.agg(term.sum().alias(name) for term, name in zip(terms, Tally._fields, strict=True))

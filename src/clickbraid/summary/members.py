@@ -6,16 +6,20 @@ import polars as pl
 from clickbraid.clusters import longest_strands
 
 
-def seen(views: pl.DataFrame) -> pl.DataFrame:
-    """The views that were logged, and not inferred."""
-    return views.filter(~pl.col("inferred")) if "inferred" in views.columns else views
+def is_logged(views: pl.DataFrame | pl.LazyFrame) -> pl.Expr:
+    """Whether a view was logged, and not inferred."""
+    return ~pl.col("inferred") if "inferred" in views.collect_schema() else pl.lit(True)
 
 
 def member_views(views: pl.DataFrame, assigned: pl.DataFrame) -> pl.DataFrame:
     """The `session`, `page`, `group`, `cluster` and `fit` of the logged views of each session's longest strand."""
     keys = ["session", "strand"]
     longest = longest_strands(views).join(assigned, on=keys)
-    members = seen(views).select(*keys, "page", "group").join(longest, on=keys, maintain_order="left")
+    members = (
+        views.select(*keys, "page", "group", logged=is_logged(views))
+        .filter("logged")
+        .join(longest, on=keys, maintain_order="left")
+    )
     return members.select("session", "page", "group", "cluster", "fit")
 
 

@@ -50,7 +50,7 @@ def locate(members: pl.DataFrame, places: pl.DataFrame) -> np.ndarray:
     matches = members.select(keys).unique().join(places, on=["cluster", "group"])
     narrow = matches.filter(pl.col("prefix") != "")
     addresses = per_distinct(narrow["page"], lambda pages: _address(url_tokens(pages)))
-    narrow = narrow.filter(addresses.str.starts_with(narrow["prefix"])).sort("prefix", descending=True)
+    narrow = narrow.filter(pl.lit(addresses).str.starts_with(pl.col("prefix"))).sort("prefix", descending=True)
     found = pl.concat([narrow, matches.filter(prefix="")]).unique(keys, keep="first")
     numbers = members.select(keys).join(found.select(*keys, "number"), on=keys, how="left", maintain_order="left")
     return numbers["number"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)

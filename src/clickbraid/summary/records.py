@@ -56,8 +56,8 @@ class GoalRate(Record, frozen=True):
 class Step(Record, frozen=True):
     """A step of a typical path, with a `label` for people and the `page` seen most there.
 
-    `reached` sessions took the step. Of those that took no later one, `converted` reached a goal in their visit; of
-    the rest, `left` ended it here and `strayed` went on to pages off the path. Shares are of the cluster's sessions.
+    `reached` sessions saw the step. Of those whose alignment with the path ends here, `converted` reached a goal; of
+    the rest, `left` ended their visit on the path and `strayed` off it. Shares are of the cluster's sessions.
     """
 
     group: str

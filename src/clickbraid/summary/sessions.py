@@ -7,7 +7,7 @@ import polars as pl
 
 from clickbraid.kernels.steps import MAX_STEPS, steps_taken
 from clickbraid.summary.goals import at_goal
-from clickbraid.summary.members import member_views, seen, session_offsets
+from clickbraid.summary.members import is_logged, member_views, session_offsets
 from clickbraid.summary.profiles import Profiles
 
 ROUTE_STOPS = 5
@@ -30,12 +30,12 @@ def session_table(
     goals
         Globs on pages or groups.
     """
-    logged = seen(views)
+    logged = views.filter(is_logged(views))
     offsets = session_offsets(logged)
     first, last = logged[offsets[:-1]], logged.select(pl.col("^(page|time)$"))[offsets[1:] - 1]
     members = member_views(views, assigned)
     member_offsets = session_offsets(members)
-    steps = profiles.steps_of(members)
+    steps, step_sets = profiles.steps_of(members), _bits_as_lists()
     table = first.select(column for column in CARRIED if column in views.columns).with_columns(
         *members.select("cluster", "fit")[member_offsets[:-1]],
         views=np.diff(offsets),
@@ -44,7 +44,8 @@ def session_table(
         entry=first["page"],
         exit=last["page"],
         route=_routes(logged, offsets),
-        steps=_bits_as_lists()[steps_taken(steps, member_offsets)],
+        steps=step_sets[np.bitwise_or.reduceat(1 << (steps + 1), member_offsets[:-1]) >> 1],
+        last_step=step_sets.list.last()[steps_taken(steps, member_offsets)],
         strayed=steps[member_offsets[1:] - 1] < 0,
         goals=_goals_reached(logged, offsets, goals),
     )

@@ -11,10 +11,10 @@ from clickbraid.summary.places import folders
 LEAST_REACH, MOST_THEMES = 0.1, 40
 WHOLE_SITE = 0.8  # A folder with this share of all views is where the site lives, not a section of it.
 WORD_PAGES, WORD_WEIGHT = 3, 0.8  # A word is a theme if it spans some pages, and tells clearly more than their folder.
-STOP_WORDS = (
-    "about and are aspx can for from has how htm html index into its more new not our out page part php post that the this "
-    "use using was what when why will with you your"
-).split()
+STOP_WORD = (
+    "^(about|and|are|aspx|can|for|from|has|how|html?|index|into|its|more|new|not|our|out|page|part|php|post|that|the"
+    "|this|use|using|was|what|when|why|will|with|your?)$"
+)
 
 
 class Theme(NamedTuple):
@@ -78,7 +78,7 @@ def _holders(members: pl.DataFrame) -> pl.DataFrame:
     varied = pages.filter(pl.col("group").str.contains(PLACEHOLDER.pattern))
     words = pl.col("page").str.to_lowercase().str.extract_all(r"\p{L}{3,}")
     fixed = pl.col("group").str.to_lowercase().str.contains(pl.col("word"), literal=True)
-    worded = varied.with_columns(word=words).explode("word").filter(~fixed, ~pl.col("word").is_in(STOP_WORDS))
+    worded = varied.with_columns(word=words).explode("word").filter(~fixed, ~pl.col("word").str.contains(STOP_WORD))
     themes = [
         pages.select("page", text="page"),
         varied.select("page", text="group"),

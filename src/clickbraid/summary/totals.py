@@ -8,12 +8,14 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from clickbraid.summary.counting import ALL, count_by, count_rows, tally, tally_items
 from clickbraid.summary.examples import pick_examples
 from clickbraid.summary.goals import at_goal
 from clickbraid.summary.labels import label_all
+from clickbraid.summary.members import is_logged
 from clickbraid.summary.profiles import Profile, Profiles
 from clickbraid.summary.records import UNCLASSIFIED, Cluster, Group, RunFacts, Stage, Step, Summary, Traffic
-from clickbraid.summary.traffic import ALL, CONVERTS, calendar, count_by, measure_traffic, ranked, tally
+from clickbraid.summary.traffic import CONVERTS, calendar, measure_traffic, ranked
 
 ROBOT = "robot: "
 TOP_PAGES, TOP_GROUPS, GROUP_EXAMPLES, NAMED_INPUTS = 25, 40, 3, 5
@@ -38,8 +40,8 @@ def summarise(views: pl.LazyFrame, sessions: pl.LazyFrame, profiles: Profiles, f
     totals = _totals(sessions)
     periods = calendar(totals["start"], totals["last_start"])
     traffic = measure_traffic(sessions, [ALL, *ids], goals, periods)
-    endings = tally(count_by(sessions, pl.col("steps").list.last(), "strayed", CONVERTS))
-    reached = tally(count_by(sessions.select("cluster", "steps").explode("steps"), "steps"))
+    endings = tally(count_by(sessions, "last_step", "strayed", CONVERTS))
+    reached = tally_items(sessions, "steps")
     sizes = {cluster: endings[cluster].total() for cluster in ids}
     typical, borderline = pick_examples(views, sessions, sizes)
     clusters = [
@@ -59,8 +61,7 @@ def summarise(views: pl.LazyFrame, sessions: pl.LazyFrame, profiles: Profiles, f
         )
         for cluster, profile in enumerate(profiles.clusters)
     ]
-    logged = views.filter(~pl.col("inferred")) if "inferred" in views.collect_schema() else views
-    pages = logged.group_by("page", "group").agg(views=pl.len().cast(pl.Int64)).collect(engine="streaming")
+    pages = count_rows(views, "page", "group", where=is_logged(views)).rename({"count": "views"})
     top_pages = pages.top_k(TOP_PAGES, by=["views", "page"], reverse=[False, True]).sort(-pl.col("views"), "page")
     robots = {reason.removeprefix(ROBOT): n for reason, n in facts.dropped.items() if reason.startswith(ROBOT)}
     summary = Summary(
@@ -168,7 +169,7 @@ def _renamed(cluster: Cluster, renames: Mapping[str, str]) -> Cluster:
 def _warnings(clusters: list[Cluster], traffic: Traffic, renames: Mapping[str, str]) -> Iterator[str]:
     for goal in traffic.goals:
         if not goal.sessions:
-            yield f"No visit reached the goal {goal.goal!r}. A goal matches a whole page or group; * stands for any text."
+            yield f"No visit reached the goal {goal.goal!r}. It must match a whole page or group; * is any text."
     known = {key for cluster in clusters for key in (cluster.name, str(cluster.id))}
     for name in renames:
         if name not in known:

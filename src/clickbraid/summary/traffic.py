@@ -1,19 +1,20 @@
 """What is said alike of all sessions and of each cluster's, from streaming counts of the table of sessions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from clickbraid.summary.counting import ALL, Tallies, count_by, tally, tally_items, top_counts
 from clickbraid.summary.records import ANY_GOAL, CONVERTED, LEFT, OTHER, Count, Flow, GoalRate, Spread, Traffic
 from clickbraid.summary.sessions import ROUTE_STOPS
 
-ALL = -2  # The scope of all sessions. Every other scope is a cluster's id.
 TOP_PAGES, TOP_GROUPS = 10, 7
+LEAST_FLOW = 0.01  # A group with less than this share of sessions at a stop is one of the others.
 MOST_PERIODS = 100
 PERIODS = {
     "hour": ("1h", timedelta(hours=1)),
@@ -23,8 +24,6 @@ PERIODS = {
     "year": ("1y", timedelta(days=366)),
 }
 CONVERTS = pl.col("goals").list.len() > 0
-
-Tallies = dict[int, Counter[Any]]
 
 
 class Calendar(NamedTuple):
@@ -45,21 +44,6 @@ def calendar(first: datetime | None, last: datetime | None) -> Calendar:
     )
 
 
-def count_by(sessions: pl.LazyFrame, *keys: pl.Expr | str) -> pl.DataFrame:
-    """The `count` of sessions with each value of `keys`, in each `cluster` and in `ALL`."""
-    counts = sessions.group_by("cluster", *keys).agg(count=pl.len().cast(pl.Int64)).collect(engine="streaming")
-    together = counts.with_columns(pl.lit(ALL, counts["cluster"].dtype).alias("cluster"))
-    return pl.concat([counts, together.group_by(pl.exclude("count")).sum()])
-
-
-def tally(counts: pl.DataFrame) -> Tallies:
-    """What `count_by` gives, for look-up by scope and key."""
-    tallies: Tallies = defaultdict(Counter)
-    for scope, *key, count in counts.iter_rows():
-        tallies[scope][key[0] if len(key) == 1 else tuple(key)] = count
-    return tallies
-
-
 def ranked(counts: Sequence[tuple[str, int]], total: int) -> list[Count]:
     """The counts with their shares, and `OTHER` for the rest of the total."""
     named = [(name, count) for name, count in counts if name != OTHER]
@@ -74,14 +58,14 @@ def measure_traffic(
     lengths = tally(count_by(sessions, "views"))
     visitors = _count_visitors(sessions)
     tops = {column: _commonest(sessions, column) for column in ("source", "device", "entry", "exit")}
-    reached = tally(count_by(sessions.select("cluster", "goals").filter(CONVERTS).explode("goals"), "goals"))
+    reached = tally_items(sessions, "goals") if goals else {}
     converted = tally(count_by(sessions, CONVERTS))
-    moves = _count_moves(sessions)
-    durations, starts = defaultdict(Counter), defaultdict(Counter)
+    moves = _count_moves(sessions, {scope: counts.total() for scope, counts in lengths.items()})
+    durations: Tallies = defaultdict(Counter)
+    starts: Tallies = defaultdict(Counter)
     if periods.unit:
-        durations = tally(
-            count_by(sessions.filter(pl.col("views") > 1, pl.col("duration") >= 0), pl.col("duration").round())
-        )
+        seconds = pl.when(pl.col("views") > 1).then(pl.col("duration").round())
+        durations = tally(count_by(sessions, seconds).drop_nulls())
         starts = tally(count_by(sessions, pl.col("start").dt.truncate(PERIODS[periods.unit][0])))
 
     def traffic(scope: int) -> Traffic:
@@ -118,35 +102,28 @@ def _count_visitors(sessions: pl.LazyFrame) -> dict[int, int]:
 def _commonest(sessions: pl.LazyFrame, column: str) -> Tallies:
     if column not in sessions.collect_schema():
         return {}
-    return tally(_top(count_by(sessions.drop_nulls(column), column), column, TOP_PAGES))
-
-
-def _top(counts: pl.DataFrame, name: str, most: int) -> pl.DataFrame:
-    """Each scope's largest counts, in order."""
-    large = counts.filter(pl.col("count") >= pl.col("count").top_k(most).min().over("cluster"))
-    return large.sort("count", name, descending=[True, False]).filter(pl.int_range(pl.len()).over("cluster") < most)
+    return tally(top_counts(count_by(sessions, column).drop_nulls(), column, TOP_PAGES))
 
 
 def _spread(counts: Counter[float]) -> Spread | None:
     if not counts:
         return None
     values, weights = np.array(sorted(counts.items()), float).T
-    quartiles = np.quantile(values, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
-    return Spread(*quartiles.tolist(), mean=float(np.average(values, weights=weights)))
+    low, median, high = np.quantile(values, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf").tolist()
+    return Spread(low, median, high, float(np.average(values, weights=weights)))
 
 
-def _count_moves(sessions: pl.LazyFrame) -> dict[int, list[Flow]]:
+def _count_moves(sessions: pl.LazyFrame, sizes: Mapping[int, int]) -> dict[int, list[Flow]]:
     """Each scope's flows, which name the largest groups at each stop."""
     stops = [pl.col("route").list.get(stop, null_on_oob=True) for stop in range(ROUTE_STOPS)]
     ending = pl.when(CONVERTS).then(pl.lit(CONVERTED)).otherwise(pl.lit(LEFT))
     flows, sources = defaultdict(list), None
     for step, (source, target) in enumerate(pairwise(stops)):
-        going = sessions.filter(source.is_not_null())
-        moves = count_by(going, source.alias("source"), target.fill_null(ending).alias("target"))
-        targets = _largest(moves, "target")
+        moves = count_by(sessions, source.alias("source"), target.fill_null(ending).alias("target")).drop_nulls()
+        targets = _largest(moves, "target", sizes)
         merged = moves.group_by(
             "cluster",
-            source=_shown(moves, "source", _largest(moves, "source") if sources is None else sources),
+            source=_shown(moves, "source", _largest(moves, "source", sizes) if sources is None else sources),
             target=_shown(moves, "target", targets),
         ).agg(pl.col("count").sum())
         for scope, *flow in merged.sort(-pl.col("count"), "source", "target").iter_rows():
@@ -155,9 +132,10 @@ def _count_moves(sessions: pl.LazyFrame) -> dict[int, list[Flow]]:
     return flows
 
 
-def _largest(moves: pl.DataFrame, end: str) -> pl.DataFrame:
-    groups = moves.filter(~pl.col(end).is_in([LEFT, CONVERTED])).group_by("cluster", group=end)
-    return _top(groups.agg(pl.col("count").sum()), "group", TOP_GROUPS)
+def _largest(moves: pl.DataFrame, end: str, sizes: Mapping[int, int]) -> pl.DataFrame:
+    ends = moves.filter(~pl.col(end).is_in([LEFT, CONVERTED])).group_by("cluster", group=end).agg(pl.col("count").sum())
+    size = pl.col("cluster").replace_strict(sizes, default=0, return_dtype=pl.Int64)
+    return top_counts(ends.filter(pl.col("count") >= LEAST_FLOW * size), "group", TOP_GROUPS)
 
 
 def _shown(moves: pl.DataFrame, end: str, largest: pl.DataFrame) -> pl.Expr:

@@ -58,7 +58,7 @@ def consensus(places: np.ndarray, offsets: np.ndarray) -> list[int]:
         trials = [[*path[:at], place, *path[at:]] for at in range(len(path), -1, -1)]
         alignments = [_align(trial, places, offsets) for trial in trials]
         # A member's first match earns nothing, or pages that are alternatives would line up as if they were steps.
-        scores = [int(np.bitwise_count(bits).sum()) - np.count_nonzero(bits) for bits in alignments]
+        scores = [int(np.bitwise_count(bits).sum()) - int(np.count_nonzero(bits)) for bits in alignments]
         best = int(np.argmax(scores))
         narrows = best == 0 and _goes_on(taken, alignments[best], len(path))
         needed = max((RARE_REACH if narrows else COMMON_REACH) * members, min(FEWEST_MEMBERS, members / 2))
