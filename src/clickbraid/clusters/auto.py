@@ -9,11 +9,13 @@ from clickbraid.clusters.kinds import Kinds, learn_kinds
 from clickbraid.clusters.landings import Landings, learn_landings
 from clickbraid.clusters.method import UNCLASSIFIED, Labels
 from clickbraid.clusters.sample import sample_strands
+from clickbraid.clusters.stability import Wanted
 from clickbraid.errors import warn
 from clickbraid.records import Record
 from clickbraid.tables.views import Runs, strand_runs
 
 MOST_KINDS, MOST_KINDS_BESIDE_LANDINGS, MOST_LANDINGS = 12, 10, 4
+NOTABLE_SHARE, NOTABLE_STRANDS = 0.01, 20  # Either makes a kind worth a cluster.
 # Below this share, one-page visits are paths cut short, and join the kind that they look like.
 LEAST_ONE_PAGE_SHARE = 0.05
 NO_STRUCTURE = "No distinct kinds were found among {}, so they are one cluster. They may be too few, or all alike."
@@ -63,9 +65,12 @@ def fit_auto(views: pl.DataFrame, n_clusters: int | None, seed: int) -> AutoMode
         if landings and one_page.all():
             return AutoModel(measure, None, landings)
         paths = strands.take(np.flatnonzero(~one_page)) if landings else strands
-        usual = MOST_KINDS_BESIDE_LANDINGS if landings else MOST_KINDS
-        most = n_clusters - len(landings) if n_clusters else usual
-        return AutoModel(measure, learn_kinds(measure, paths, most, exactly=bool(n_clusters), seed=seed), landings)
+        if n_clusters:
+            wanted = Wanted(n_clusters - len(landings), exactly=True)
+        else:
+            most = MOST_KINDS_BESIDE_LANDINGS if landings else MOST_KINDS
+            wanted = Wanted(most, exactly=False, smallest=min(NOTABLE_SHARE * len(strands), NOTABLE_STRANDS))
+        return AutoModel(measure, learn_kinds(measure, paths, wanted, seed), landings)
 
     most_landings = MOST_LANDINGS if one_page.mean() >= LEAST_ONE_PAGE_SHARE else 0
     if n_clusters:

@@ -11,7 +11,7 @@ from clickbraid.clusters.contrast import agreeing_steps, page_places
 from clickbraid.clusters.method import UNCLASSIFIED, Labels
 from clickbraid.clusters.space import embed, in_order
 from clickbraid.clusters.splitting import cuts, settle
-from clickbraid.clusters.stability import find_stable_kinds
+from clickbraid.clusters.stability import Wanted, find_stable_kinds
 from clickbraid.kernels.sparse import Sparse
 from clickbraid.records import Record
 
@@ -48,12 +48,12 @@ class Kinds(Record, frozen=True):
         return Labels(cluster[inverse], fit[inverse])
 
 
-def learn_kinds(measure: DefaultMeasure, strands: Sequences, most: int, *, exactly: bool, seed: int) -> Kinds:
-    """Find at most so many kinds in a sample or, where the strands differ enough, exactly so many."""
+def learn_kinds(measure: DefaultMeasure, strands: Sequences, wanted: Wanted, seed: int) -> Kinds:
+    """Find the kinds in a sample. Strands that hardly differ may make fewer than are wanted."""
     strands = in_order(strands)
     exemplars, axes, cloud = embed(measure, strands)
     cloud = cloud._replace(chance=_chance_agreement(measure, strands))
-    labels, stability = find_stable_kinds(cloud, most, exactly=exactly, seed=seed)
+    labels, stability = find_stable_kinds(cloud, wanted, seed)
     centres, labels = settle(cloud, labels)
     fits = np.einsum("ij,ij->i", cloud.points, centres.directions[labels]).clip(0, 1)
     fits, labels = (np.repeat(values, cloud.weights.astype(int)) for values in (fits, labels))
