@@ -14,6 +14,7 @@ from clickbraid.alignment.tiles import COLUMN_TILE, ROW_TILE, Tile, cut_tiles
 from clickbraid.errors import warn
 from clickbraid.kernels.alignment import best_gains
 from clickbraid.kernels.lanes import LANES
+from clickbraid.kernels.matrix import spread_columns, write_turned
 from clickbraid.threads import in_threads
 
 MAX_STEPS = 5_000
@@ -62,7 +63,7 @@ def matrix_of(
             if not turned:
                 matrix[rows.firsts[tall.span], narrow.span] = values
             if turned or square:
-                matrix[rows.firsts[narrow.span], tall.span] = values.T
+                write_turned(np.ascontiguousarray(values), matrix, rows.firsts[narrow.span], tall.start)
 
     pairs = _tile_pairs(*((second, first) if turned else (first, second)), scoring.identities, square)
     deque(in_threads(fill, pairs), maxlen=0)
@@ -136,8 +137,7 @@ def _spread(matrix: np.ndarray, rows: Side, columns: Side) -> None:
     copies = np.flatnonzero(originals != np.arange(len(matrix)))
 
     def order_columns(start: int) -> None:
-        own = rows.firsts[start : start + batch]
-        matrix[own] = matrix[own, : len(columns.firsts)].take(columns.inverse, axis=1, mode="clip")
+        spread_columns(matrix, rows.firsts[start : start + batch], columns.inverse)
 
     def copy_rows(start: int) -> None:
         own = copies[start : start + batch]

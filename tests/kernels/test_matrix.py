@@ -1,0 +1,23 @@
+import numpy as np
+
+from clickbraid.kernels.matrix import spread_columns, write_turned
+
+ROWS = np.array([4, 0, 2])
+
+
+def random_matrix(*shape):
+    return np.random.default_rng(shape).random(shape, np.float32)
+
+
+def test_values_are_written_turned():
+    matrix, expected, values = random_matrix(5, 200), random_matrix(5, 200), random_matrix(150, 3)
+    expected[ROWS, 7:157] = values.T
+    write_turned(values, matrix, ROWS, 7)
+    assert np.array_equal(matrix, expected)
+
+
+def test_columns_are_spread_in_place():
+    matrix, expected, sources = random_matrix(5, 4), random_matrix(5, 4), np.array([2, 0, 0, 1])
+    expected[ROWS] = expected[ROWS][:, sources]
+    spread_columns(matrix, ROWS, sources)
+    assert np.array_equal(matrix, expected)
