@@ -63,6 +63,11 @@ def test_times_tell_apart_what_pages_cannot():
     assert strands_of(separator.transform(pl.DataFrame({"session": 1, "page": "/", "time": times}))) == ["00101011"]
 
 
+def test_times_have_no_say_in_a_model_that_was_fitted_without_them(trial, separator):
+    timed = trial.mixed.with_columns(time=(pl.int_range(pl.len()) ** 2 * 1000).cast(pl.Datetime("ms")))
+    assert separator.transform(timed)["strand"].equals(separator.transform(trial.mixed)["strand"])
+
+
 def test_too_little_data_splits_nothing_and_says_so(trial):
     with pytest.warns(ClickbraidWarning, match="Too little data.*there are 40"):
         separator = Separator().fit(trial.mixed.filter(pl.col("session") < 40))

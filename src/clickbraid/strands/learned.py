@@ -127,6 +127,8 @@ def learn_model(
         return referrers_only()
     trainer = Trainer(as_clicks(views, sample, groups), _hash_links(links), rng)
     calibration = trainer.self_train(effort, false_splits)
+    if not trusts_referrers:
+        trainer.uncount_interleaved(calibration)
     return LearnedModel(entries_of(trainer.table), trainer.weights, calibration, trusts_referrers)
 
 

@@ -11,7 +11,7 @@ from clickbraid.strands.mixtures import pick
 
 KEYS_PER_VIEW = 3 * braid.LEVELS + braid.NEAR_VIEWS + 3  # At most, when no page is seen twice.
 QUICK, CAREFUL = Search(most=2, width=2), Search(most=2, width=8)
-WORTH_A_WIDER_SEARCH = -0.5
+WORTH_A_WIDER_SEARCH = -0.5  # Log-odds.
 NO_LINKS, NO_ENTRIES = np.empty((0, 2), np.int64), np.empty(0, np.int64)
 
 

@@ -41,7 +41,7 @@ class Trainer:
     def __init__(self, clicks: Clicks, links: np.ndarray, rng: np.random.Generator) -> None:
         self.clicks, self.sessions, self.rng = clicks, runs_of(clicks), rng
         self.lengths = self.sessions.lengths
-        self.counted = np.ones(len(self.lengths), bool)
+        self.is_counted, self.is_judged = np.ones_like(self.lengths, bool), np.zeros_like(self.lengths, bool)
         self.lessons = UNTIMED_LESSONS if np.isnan(clicks.seconds).any() else TIMED_LESSONS
         self.weights = _initial_weights(rng)
         roomy = new_table(links=links, room=KEYS_PER_VIEW * len(clicks.names))
@@ -58,12 +58,17 @@ class Trainer:
             mixtures = draw(parts, min(len(judged) // 2, MOST_JUDGED_MIXTURES), 2, self.rng)
             own = self._weigh(judged[:, None])
             calibration = calibrate(own, lengths, self._weigh(mixtures), false_splits)
-            self._count(judged, own <= calibration.needed(lengths))
+            self._judge(judged, own, calibration)
             share = calibration.interleaved_share
             if done and share == NATURAL_SHARE:
                 break
             trusted = judged[own <= np.quantile(own[can_mix(lengths)], 1 - share)]
         return calibration
+
+    def uncount_interleaved(self, calibration: Calibration) -> None:
+        """Judge the sessions that training did not. One that stayed in the counts would vouch for its own steps."""
+        sessions = np.flatnonzero(~self.is_judged & (self.lengths >= SHORTEST_SESSION))
+        self._judge(sessions, self._weigh(sessions[:, None]), calibration)
 
     def _sample(self, views: int) -> np.ndarray:
         """Sessions that can be mixed, up to so many views, and longer ones up to half as many."""
@@ -84,6 +89,7 @@ class Trainer:
             square += (1 - MEMORY) * (gradient**2 - square)
             spread = np.sqrt(square / (1 - MEMORY ** (step + 1))) + 1e-3
             self.weights -= LEARNING_RATE * (1 - step / steps) * mean / spread
+        self.weights[square == 0] = 0  # A feature that training never met, such as time, must have no say.
 
     def _gradient(self, chosen: np.ndarray, mixing: str, timed: bool) -> np.ndarray:
         with self._examples(chosen, mixing, timed) as (clicks, truth):
@@ -101,15 +107,17 @@ class Trainer:
         """Mix each row of sessions, and leave them out of the counts for as long as they are in use."""
         mixtures = mix(self.sessions, self.clicks.seconds, chosen, mixing, self.rng)
         clicks = select(self.clicks, Runs(mixtures.rows, mixtures.offsets))
-        left_out = select(self.clicks, pick(self.sessions, np.unique(chosen[self.counted[chosen]])))
+        left_out = select(self.clicks, pick(self.sessions, np.unique(chosen[self.is_counted[chosen]])))
         braid.tally(self.table, left_out, -1)
         yield clicks._replace(seconds=mixtures.seconds + (0 if timed else np.nan)), mixtures.strands
         braid.tally(self.table, left_out, 1)
 
-    def _count(self, sessions: np.ndarray, counted: np.ndarray) -> None:
-        for change, changed in (1, counted & ~self.counted[sessions]), (-1, ~counted & self.counted[sessions]):
+    def _judge(self, sessions: np.ndarray, evidence: np.ndarray, calibration: Calibration) -> None:
+        """Have the counts hold those of the sessions that would not be split."""
+        counted = evidence <= calibration.needed(self.lengths[sessions])
+        for change, changed in (1, counted & ~self.is_counted[sessions]), (-1, ~counted & self.is_counted[sessions]):
             braid.tally(self.table, select(self.clicks, pick(self.sessions, sessions[changed])), change)
-        self.counted[sessions] = counted
+        self.is_counted[sessions], self.is_judged[sessions] = counted, True
 
 
 def can_mix(lengths: np.ndarray) -> np.ndarray:
