@@ -57,3 +57,12 @@ def test_a_baseline_lends_its_names_and_goals(shop_result, tmp_path):
     most_fallen = min(april.clusters, key=lambda cluster: cluster.change.after - cluster.change.before)
     assert most_fallen.change.significant
     assert "/blog" in " ".join(most_fallen.path)
+
+
+def test_the_preset_is_lis_separate_calls_and_no_change_from_itself(shop_log):
+    views = cb.sessionize(cb.read_log(shop_log).requests, preset="li2009")
+    labels = cb.Clusterer(method="wscbis").fit_predict(cb.complete_paths(views, method="li2009"))
+    result = cb.analyze(shop_log, preset="li2009")
+    assert_frame_equal(result.sessions.select(labels.columns), labels)
+    again = cb.analyze(shop_log, baseline=result).summary
+    assert [cluster.change.before for cluster in again.clusters] == [cluster.share for cluster in again.clusters]

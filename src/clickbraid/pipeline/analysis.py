@@ -1,6 +1,7 @@
 """The whole pipeline, from an input to its model, tables and summary."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -52,23 +53,33 @@ def _run(source: Input, options: Mapping[str, Any], workspace: Workspace, baseli
     taken = take_in(source, settings.visits, workspace)
     workspace.progress("Learning the site", 0, 1)
     sample = Sample(taken, settings, baseline.model.finder if baseline else None)
-    finder, kinds = sample.finder, _kinds(sample, baseline)
+    finder = sample.finder
+    kinds, placed = (_extend_kinds(sample, baseline), None) if baseline else sample.fit_kinds()
     del sample
-    tables = apply_model(taken, finder, kinds, settings, workspace)
+    tables = apply_model(
+        taken, finder, partial(kinds.describe, goals=settings.model.goals, placed=placed), settings, workspace
+    )
     check_for_people(taken.ledger, source.files)
 
     workspace.progress("Adding up", 0, 1)
     model, views, sessions = SiteModel(heritable(options), finder, kinds), tables["views"], tables["sessions"]
     summary = summarise(views, sessions, kinds.profiles, _facts(source, taken.ledger, model, settings))
     if baseline:
-        summary = compare(summary, sessions, baseline.summary, baseline.sessions, baseline.views, kinds.profiles)
+        before = _comparable_sessions(baseline)
+        summary = compare(summary, sessions, baseline.summary, before, baseline.views, kinds.profiles)
     ids = own_ids(views)
     return Analysis(summary, model, views.with_columns(**ids), sessions.with_columns(**ids))
 
 
-def _kinds(sample: Sample, baseline: Analysis | None) -> Kinds:
-    if not baseline:
-        return sample.fit_kinds()
+def _comparable_sessions(baseline: Analysis) -> pl.LazyFrame:
+    """The baseline's sessions as its final model sees them, which is how it sees the new ones."""
+    kinds = baseline.model.kinds
+    if kinds.clusters.method == "auto":  # Its fit places no session otherwise.
+        return baseline.sessions
+    return kinds.describe(baseline.views.collect(), baseline.summary.settings["goals"]).lazy()
+
+
+def _extend_kinds(sample: Sample, baseline: Analysis) -> Kinds:
     known, seed = baseline.model.kinds, sample.settings.model.seed
     return Kinds(*add_new_kinds(sample.paths, known.clusters, known.profiles, baseline.views, seed=seed))
 

@@ -1,6 +1,7 @@
 """Step 3: apply the site model to each partition, and put the partitions' tables together in order."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -11,10 +12,11 @@ from clickbraid.pipeline.ledger import Ledger, reasons
 from clickbraid.pipeline.numbering import BEGINS, first_visits, name_by_first_view, numbered
 from clickbraid.pipeline.piles import Part, Pile, Shelf, scan_parts
 from clickbraid.pipeline.settings import Settings
-from clickbraid.pipeline.site_model import Kinds, PathFinder
+from clickbraid.pipeline.site_model import PathFinder
 from clickbraid.pipeline.workspace import Workspace
 from clickbraid.sessions import find_sessions
-from clickbraid.summary import session_table
+
+Describe = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 class Applied(NamedTuple):
@@ -26,10 +28,10 @@ class Applied(NamedTuple):
 
 
 def apply_model(
-    taken: Partitioned, finder: PathFinder, kinds: Kinds | None, settings: Settings, workspace: Workspace
+    taken: Partitioned, finder: PathFinder, describe: Describe | None, settings: Settings, workspace: Workspace
 ) -> dict[str, pl.LazyFrame]:
-    """The table of `views` and, given kinds, that of `sessions`, sorted by session. Completes the ledger."""
-    work = partial(_apply, finder=finder, kinds=kinds, settings=settings, shelf=workspace.shelf())
+    """The tables `views` and, given a way to describe them, `sessions`, sorted by session. Completes the ledger."""
+    work = partial(_apply, finder=finder, describe=describe, settings=settings, shelf=workspace.shelf())
     applied = list(workspace.map("Following visitors", work, taken.partitions))
     for partition in applied:
         taken.ledger.add(partition.ledger)
@@ -42,15 +44,15 @@ def apply_model(
     return tables
 
 
-def _apply(partition: Pile, finder: PathFinder, kinds: Kinds | None, settings: Settings, shelf: Shelf) -> Applied:
+def _apply(partition: Pile, finder: PathFinder, describe: Describe | None, settings: Settings, shelf: Shelf) -> Applied:
     views, dropped, counts = find_sessions(partition.load(), finder.rules, settings.visits, finder.links)
     views = name_by_first_view(views)
     visitors = first_visits(views)
     sessions = views.select("session", BEGINS).filter(views["position"] == views["session"])
     paths = finder.complete(finder.separate(views.drop("position", BEGINS)))
     tables = {"views": paths}
-    if kinds:
-        tables["sessions"] = session_table(paths, kinds.clusters.assign(paths), kinds.profiles, settings.model.goals)
+    if describe:
+        tables["sessions"] = describe(paths)
     parts = {
         name: shelf.keep(table.join(sessions, on="session", how="left", maintain_order="left"), BEGINS)
         for name, table in tables.items()

@@ -5,6 +5,7 @@ from functools import cached_property
 import polars as pl
 from msgspec.structs import replace
 
+from clickbraid.clusters import session_clusters
 from clickbraid.errors import warn
 from clickbraid.pages import read_links
 from clickbraid.paths import learn_paths
@@ -44,10 +45,18 @@ class Sample:
     def paths(self) -> pl.DataFrame:
         return self.finder.complete(self.strands)
 
-    def fit_kinds(self) -> Kinds:
-        """Find and describe the kinds of visit."""
-        clusters = self.settings.model.new_clusterer().fit(self.paths).model_
-        return Kinds(clusters, learn_profiles(self.paths, clusters.assign(self.paths), clusters))
+    def fit_kinds(self) -> tuple[Kinds, pl.DataFrame]:
+        """The kinds of visit, and the sessions that the fit placed otherwise than its final model would.
+
+        WSCBIS has some, since each session joins the clusters as they are when its turn comes. They are named by
+        their first view's position, as in a partition.
+        """
+        clusterer = self.settings.model.new_clusterer().fit(self.paths)
+        assigned = clusterer.assign(self.paths)
+        placed = clusterer.labels_.join(session_clusters(self.paths, assigned), on=["session", "cluster"], how="anti")
+        profiles = learn_profiles(self.paths, assigned.update(placed, on="session"), clusterer.model_)
+        positions = self.views.filter(pl.col("session").is_first_distinct())["position"]
+        return Kinds(clusterer.model_, profiles), placed.with_columns(session=positions[placed["session"]])
 
     def _fit_strands_and_paths(self) -> None:
         options, links = self.settings.model, self.finder.links

@@ -1,5 +1,6 @@
 """One model of a site: all that a run learns. Applying it learns nothing more."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -9,7 +10,7 @@ from clickbraid.paths import PathModel
 from clickbraid.records import Record
 from clickbraid.sessions import VisitRules
 from clickbraid.strands import Separator, SeparatorModel
-from clickbraid.summary import Profiles
+from clickbraid.summary import Profiles, session_table
 
 
 class PathFinder(Record, frozen=True):
@@ -34,6 +35,12 @@ class Kinds(Record, frozen=True):
 
     clusters: ClusterModel
     profiles: Profiles
+
+    def describe(self, paths: pl.DataFrame, goals: Sequence[str], placed: pl.DataFrame | None = None) -> pl.DataFrame:
+        """A row for each session. Those in `placed` keep the `cluster` given there."""
+        assigned = self.clusters.assign(paths)
+        assigned = assigned if placed is None else assigned.update(placed, on="session")
+        return session_table(paths, assigned, self.profiles, goals)
 
 
 class SiteModel(Record, frozen=True):
