@@ -33,6 +33,7 @@ def same(rows, expected=EVENTS):
         separated(" , "),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("session,page,time", 'Session ID,"PAGE_URL",Timestamp'),
+        CLEAN.replace("time", "viewedAt"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("\n", "\n\n,,\n"),
         "sep=,\n# Export of page, session and time\nVisits,,\n\n" + CLEAN,
@@ -223,6 +224,16 @@ def test_session_lines_that_could_be_anything_need_the_option(tmp_path, text):
     with pytest.raises(InputError, match="--session-lines"):
         read(file)
     assert read(file, session_lines=True)[0]["page"].to_list() == text.split()
+
+
+def test_an_empty_time_column_is_no_time_column(tmp_path):
+    assert read(write(tmp_path / "events", "session,page,time\n1,/,\n"))[0].rows() == [("/", 1)]
+
+
+@pytest.mark.parametrize("table", [pl.DataFrame({"session": [1], "page": [["/a", "/b"]]}), [EVENTS, EVENTS], 5])
+def test_what_is_no_table_of_events_is_refused(table):
+    with pytest.raises(InputError):
+        read(table)
 
 
 def test_a_table_with_no_rows(tmp_path):

@@ -6,6 +6,10 @@ import polars as pl
 import pytest
 
 import clickbraid as cb
+from clickbraid.kernels.scanning import split_lines
+from clickbraid.read import ReadOptions
+from clickbraid.read.fields import padded
+from clickbraid.read.logs import read_requests
 from tests.read.lines import AGENT, combined, read, write
 
 HERE = Path(__file__).parent
@@ -75,6 +79,13 @@ def test_dockers_pieces_are_joined_around_the_other_stream(tmp_path):
     assert rejected["line"].to_list() == [2]
 
 
+def test_dockers_streams_keep_their_order_and_its_blank_lines_are_not_counted(tmp_path):
+    entries = [docker(combined(f"/{n}") + "\n", stream) for n, stream in enumerate(["stdout", "stderr", "stdout"])]
+    assert read(write(tmp_path / "log", "\n".join(entries)))[0]["path"].to_list() == ["/0", "/1", "/2"]
+    blank = read_requests(text := padded(docker("\n").encode()), split_lines(text)[0], None, ReadOptions())
+    assert blank.is_empty()
+
+
 W3C = "#Fields: date time c-ip cs-method cs-uri-stem "
 
 
@@ -113,6 +124,7 @@ W3C = "#Fields: date time c-ip cs-method cs-uri-stem "
             {"path": "/a b", "user_agent": "Bot (+http://a.example)"},
         ),
         (f"\ufeff{W3C}\n2026-03-10 09:00:00 ::1 GET /caf".encode() + b"\xe9", {"path": "/caf\ufffd"}),
+        (f'{W3C}cs(User-Agent) sc-status\n2026-03-10 09:00:00 ::1 GET / "Odd+bot 200', {"user_agent": '"Odd bot'}),
         (CADDY.replace("/a?", "/\\ud83c\\udf31\\u00e4\\/?"), {"path": "/🌱ä/"}),
         (
             '{"time_local":"10/Mar/2026:09:00:00 +0000","remote_addr":"::1","request":"GET /a","status":"404"}',

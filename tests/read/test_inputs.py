@@ -47,17 +47,19 @@ def test_a_wrong_checksum_loses_nothing(tmp_path):
         assert cb.read_log(file).requests["path"].to_list() == pages(20_000)
 
 
-@pytest.mark.parametrize("filler", [b"x", b"\0", b"\n"])
-def test_an_archive_that_unpacks_to_far_more_than_memory_allows(tmp_path, filler):
-    bomb = zstd.compress(filler * (8 << 20)) * (2 if filler == b"\n" else 50)
+@pytest.mark.parametrize(
+    ("filler", "end", "refused"), [(b"x", b"", 1), (b"x", b"\n", 150), (b"\0", b"\n", 0), (b"\n", b"", 0)]
+)
+def test_an_archive_that_unpacks_to_far_more_than_memory_allows(tmp_path, filler, end, refused):
+    bomb = zstd.compress(filler * 2_500_000 + end) * (5 if filler == b"\n" else 150)
     file = write(tmp_path / "log.zst", zstd.compress(log_text(1)) + bomb + zstd.compress(b"\n" + log_text(1)))
     read(write(tmp_path / "warm", log_text(1)))
     tracemalloc.start()
     rows, rejected = read(file)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (len(rows), len(rejected)) == (2, filler == b"x")
-    assert peak < 100 << 20
+    assert (len(rows), len(rejected)) == (2, refused)
+    assert peak < 60 << 20
 
 
 def test_a_folder_is_read_in_order_of_time_and_its_strays_are_named(tmp_path):

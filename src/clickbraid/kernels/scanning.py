@@ -158,7 +158,7 @@ def split_columns(  # noqa: C901
     """How many columns each line has. `spans[slots[column], line]` is set to each whose slot isn't -1.
 
     A cell in quotes may hold separators, doubled quotes and up to `cell_lines` lines. The lines that it runs into
-    count 0 columns, and a line whose quote never closes counts -1.
+    count 0 columns, and a line whose quote never closes counts -1; unless cells have one line, when that is no quote.
     """
     counts = np.zeros(len(lines), np.int32)
     line = 0
@@ -171,7 +171,8 @@ def split_columns(  # noqa: C901
             while at < end and text[at] == SPACE and separator != SPACE:
                 at += 1
             start = stop = at
-            if at < end and text[at] == QUOTE:
+            quoted = at < end and text[at] == QUOTE
+            if quoted:
                 start = at = at + 1
                 while True:
                     stop = _find(text, at, end, QUOTE)
@@ -186,10 +187,11 @@ def split_columns(  # noqa: C901
                     elif at == end or (at < end and text[at] == separator):
                         break
                     elif stop == end or last > line:
-                        last, column = line, -2
+                        last, start, quoted = line, start - 1, False
+                        column = -2 if cell_lines > 1 else column
                         break
-            else:
-                stop = at = _find(text, at, end, separator)
+            if not quoted:
+                stop = at = _find(text, start, end, separator)
                 while stop > start and text[stop - 1] == SPACE:
                     stop -= 1
             if 0 <= column < len(slots) and slots[column] >= 0:

@@ -47,6 +47,11 @@ class Segment(NamedTuple):
     refusal: str | None = None
     warning: str | None = None
 
+    @property
+    def position(self) -> int:
+        """The same however the input is cut up, and rising through it."""
+        return (self.part.number << OFFSET_BITS) + self.offset
+
 
 def cut_blocks(parts: Iterable[Part]) -> Iterator[list[Segment]]:
     """Runs of segments that share a layout, in order."""
@@ -64,7 +69,7 @@ def cut_blocks(parts: Iterable[Part]) -> Iterator[list[Segment]]:
 
 def _goes_on(block: list[Segment]) -> bool:
     """Whether the next line may belong with the last: a piece of a long line from Docker, or of a quoted cell."""
-    if block[0].layout is None:
+    if isinstance(block[0].layout, str | None):
         return len(block[-1].text) > DOCKER_PIECE and NEWLINE not in block[-1].text[-DOCKER_PIECE:-1]
     return sum(_count(segment.text, QUOTE) for segment in block) % 2 == 1
 
@@ -111,11 +116,12 @@ def _whole_lines(part: Part) -> Iterator[tuple[int, bytes | memoryview, str | No
                 if first < 0:
                     rest += b"" if skipping else content
                     continue
-                view = memoryview(content)
                 if rest:
-                    yield end - len(content) - len(rest), rest + view[: first + 1], None, None
+                    yield end - len(content) - len(rest), rest + content[: first + 1], None, None
                 begin = first + 1 if rest or skipping else 0
-                yield end - len(content) + begin, view[begin:last], None, None
+                # A view saves a copy, but it keeps all the content alive.
+                lines = memoryview(content) if 2 * (last - begin) > len(content) else content
+                yield end - len(content) + begin, lines[begin:last], None, None
                 previous = content[content.rfind(b"\n", 0, last - 1) + 1 : last]
                 rest, skipping = content[last:].lstrip(b"\0"), False
         except DamagedArchive as damage:

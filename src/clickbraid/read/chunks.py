@@ -104,34 +104,36 @@ def _read_block(block: list[Segment], options: ReadOptions) -> Chunk:
     texts = [b"\n" if segment.refusal else segment.text for segment in block]
     text, layout = padded(*texts), block[0].layout
     lines, numbers = split_lines(text)
-    starts = np.cumsum([0, *map(len, texts)])
-    sizes = np.diff(np.searchsorted(lines[:, 0], starts))
-    segments = np.repeat(np.arange(len(block), dtype=np.uint32), sizes)
-    firsts = np.array([(segment.line, segment.lines) for segment in block])
-    numbers = numbers + np.repeat(firsts[:, 0] - (np.cumsum(firsts[:, 1]) - firsts[:, 1]), sizes)
-    bases = np.array([(segment.part.number << OFFSET_BITS) + segment.offset for segment in block])
-    positions = lines[:, 0] + np.repeat(bases - starts[:-1], sizes)
+    places = _locate(block, np.cumsum([0, *map(len, texts)]), lines[:, 0], numbers)
     if isinstance(layout, Layout):
-        body = np.flatnonzero(numbers > layout.skip)
-        rows = read_rows(text, lines.take(body, axis=0), layout, options)
-        index = body[rows["index"].to_numpy()]
+        body = places["line"] > layout.skip
+        rows, places = read_rows(text, lines.compress(body.to_numpy(), axis=0), layout, options), places.filter(body)
     else:
         rows = read_requests(text, lines, layout if isinstance(layout, str) else None, options)
-        index = rows["index"].to_numpy()
-    names = pl.Series([segment.part.file.name for segment in block])
-    located = {"position": positions[index], "file": names[pl.Series(segments[index])], "line": numbers[index]}
-    rows = rows.hstack(pl.DataFrame(located))
+    rows = rows.hstack(places[rows["index"]])
     if "step" in rows.columns:  # A session a line.
         ids = {} if "session_id" in rows.columns else {"session_id": _line_id()}
         rows = rows.with_columns(pl.col("position") + pl.col("step"), **ids).drop("step")
-    if refused := [
-        (int(b), s.part.file.name, s.line, s.refusal) for b, s in zip(bases, block, strict=True) if s.refusal
-    ]:
+    if refused := [(one.position, one.part.file.name, one.line, one.refusal) for one in block if one.refusal]:
         refusals = pl.DataFrame(refused, schema=["position", "file", "line", "fault"], orient="row")
         rows = pl.concat([rows, refusals], how="diagonal").sort("position")
     if block[0].part.start:
         rows = rows.with_columns(line=pl.lit(None, pl.Int64))
-    return _chunk(rows, tuple(segment.warning for segment in block if segment.warning), int(starts[-1]))
+    return _chunk(rows, tuple(segment.warning for segment in block if segment.warning), sum(map(len, texts)))
+
+
+def _locate(block: list[Segment], edges: np.ndarray, offsets: np.ndarray, numbers: np.ndarray) -> pl.DataFrame:
+    """Turn lines' offsets and numbers in a block, whose segments lie between `edges`, into position, file and line."""
+    sizes = np.diff(np.searchsorted(offsets, edges))
+    positions, firsts, counts = np.array([(segment.position, segment.line, segment.lines) for segment in block]).T
+    names = pl.Series([segment.part.file.name for segment in block])
+    return pl.DataFrame(
+        {
+            "position": offsets + np.repeat(positions - edges[:-1], sizes),
+            "file": names[pl.Series(np.repeat(np.arange(len(block), dtype=np.uint32), sizes))],
+            "line": numbers + np.repeat(firsts - (np.cumsum(counts) - counts), sizes),
+        }
+    )
 
 
 def _line_id() -> pl.Expr:

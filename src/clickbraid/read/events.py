@@ -6,6 +6,7 @@ from operator import and_
 import numpy as np
 import polars as pl
 
+from clickbraid.errors import InputError
 from clickbraid.kernels.scanning import MAX_CELL_LINES, MAX_DEPTH
 from clickbraid.read.addresses import first_addresses
 from clickbraid.read.columns import AUTOMATIC_EVENTS, IDENTIFIERS, VIEW_EVENTS
@@ -87,6 +88,8 @@ def _cells(fields: Fields, role: str) -> pl.Series:
 
 
 def _typed(column: pl.Series, role: str) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise InputError(f"The column {column.name!r} holds {column.dtype}. Give each event a row of plain values.")
     if column.dtype.is_float():  # pandas makes floats of integers that have gaps.
         column = column.fill_nan(None)
         column = column.cast(pl.Int64, strict=False) if (column == column.round()).all() else column

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from glob import has_magic
 from pathlib import Path
@@ -42,7 +42,7 @@ class File(NamedTuple):
 
 
 class Spool:
-    """A folder for streams, which can be read only once. It is removed when nothing refers to this any more."""
+    """Copies of streams, which can be read only once. They are removed when nothing refers to this any more."""
 
     def copy(self, stream: IO[bytes], name: str) -> File:
         descriptor, path = tempfile.mkstemp(prefix="clickbraid-")
@@ -52,8 +52,10 @@ class Spool:
             return File(name, fsspec.filesystem("file"), path, copy.tell())
 
 
-def find_files(names: Iterable[str | os.PathLike[str]], spool: Spool) -> list[File]:
+def find_files(names: list[Any], spool: Spool) -> list[File]:
     """Each file once, in order of name."""
+    if not all(isinstance(name, str | os.PathLike) for name in names):
+        raise InputError("Several inputs must all be paths or URLs. Concatenate data frames into one.")
     files = {file.path: file for name in sorted({os.fspath(name) for name in names}) for file in _expand(name, spool)}
     if not files:
         raise InputError("No input was given. Name a log or an event table: a file, a folder, a glob, a URL, or -.")

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, TypeVar, overload
 import polars as pl
 
 from clickbraid.errors import InputError, warn
+from clickbraid.read.agreement import settle
 from clickbraid.read.blocks import Part
 from clickbraid.read.chunks import Chunk, Piece, read_unit, units_of
 from clickbraid.read.files import File, Spool, find_files
-from clickbraid.read.layouts import SAMPLE_ROWS, Layout, typed_layout
+from clickbraid.read.layouts import SAMPLE_ROWS, typed_layout
 from clickbraid.read.options import ReadOptions
 from clickbraid.read.survey import Surveyed, chronological, less_copies, survey
 from clickbraid.tables.views import as_frame
@@ -47,7 +48,7 @@ def open_input(inputs: Any, options: ReadOptions | None = None) -> Input:
     if not isinstance(names, list | tuple | set | Iterator):
         return _open_frame(as_frame(inputs, needs=(), name="The input"), options)
     spool = Spool()
-    files = find_files(names, spool)
+    files = find_files(list(names), spool)
     # Threads hide a network's delay, but on a disk they would only wait for each other.
     found = list((map if files[0].is_local else in_threads)(partial(survey, options=options), files))
     kind = next((kind for kind in ("log", "events") if any(one.kind == kind for one in found)), None)
@@ -57,7 +58,7 @@ def open_input(inputs: Any, options: ReadOptions | None = None) -> Input:
     notes = [_left_out(one) for one in found if one.kind not in (kind, "empty")]
     usable, copies = less_copies([one for one in found if one.kind == kind])
     usable.sort(key=chronological)
-    parts = _settle([Part(one.file, number, one.layout) for number, one in enumerate(usable)], options)
+    parts = settle([Part(one.file, number, one.layout) for number, one in enumerate(usable)], options)
     pieces = list(_pieces(parts, usable, options))
     return Input(kind, pieces, [one.file.name for one in usable], _a_few(notes) + _a_few(copies), spool)
 
@@ -65,7 +66,7 @@ def open_input(inputs: Any, options: ReadOptions | None = None) -> Input:
 def _open_frame(frame: pl.DataFrame, options: ReadOptions) -> Input:
     file = File("The data frame", None, "", int(frame.estimated_size()))
     layout = typed_layout(file.name, frame.head(SAMPLE_ROWS), options)
-    piece = Piece(tuple(_settle([Part(file, 0, layout)], options, frame)), options, file.size, frame)
+    piece = Piece(tuple(settle([Part(file, 0, layout)], options, frame)), options, file.size, frame)
     return Input(layout.kind, [piece], [], [])
 
 
@@ -78,38 +79,6 @@ def _left_out(stray: Surveyed) -> str:
 def _a_few(notes: list[str]) -> list[str]:
     more = len(notes) - MAX_NOTES
     return [*notes[:MAX_NOTES], f"{more:,} more files were left out."] if more > 1 else notes
-
-
-def _settle(parts: list[Part], options: ReadOptions, frame: pl.DataFrame | None = None) -> list[Part]:
-    """Make tables agree on what one's first rows may not show: whether events are named, and if days come first."""
-    layouts = {part.number: part.layout for part in parts if isinstance(part.layout, Layout)}
-    if not layouts:
-        return parts
-    named_events = any(layout.named_events for layout in layouts.values())
-
-    def read_as(day_first: bool) -> list[Part]:
-        settled = {n: one._replace(day_first=day_first, named_events=named_events) for n, one in layouts.items()}
-        return [part._replace(layout=settled.get(part.number, part.layout)) for part in parts]
-
-    if all(layout.day_first for layout in layouts.values()):
-        return read_as(True)
-    doubt = None
-    readings = [(read_unit(unit, options) for unit in units_of(read_as(order), frame)) for order in (True, False)]
-    for by_day, by_month in zip(*readings, strict=True):
-        if len(by_day.rows) != len(by_month.rows) or not by_day.origins.equals(by_month.origins):
-            return read_as(len(by_day.rows) >= len(by_month.rows))
-        for row in (by_day.rows["time"] != by_month.rows["time"]).arg_true()[: 0 if doubt else 1]:
-            doubt = (*by_day.origins.row(row), by_day.rows["time"][row], by_month.rows["time"][row])
-    if doubt:
-        file, line, *times = doubt
-        first, second = (
-            pl.Series([time]).dt.convert_time_zone(options.timezone).dt.strftime("%-d %B")[0] for time in times
-        )
-        raise InputError(
-            f"{file}, line {line}: the date could be {first} or {second}, and no other date settles it. "
-            "Give --date-format day-first or --date-format month-first."
-        )
-    return read_as(True)
 
 
 def _pieces(parts: list[Part], found: list[Surveyed], options: ReadOptions) -> Iterator[Piece]:

@@ -22,6 +22,7 @@ SEPARATORS = ",\t;| "
 MAX_TITLE_LINES = 30
 SAMPLE_ROWS = 200
 COLUMN_NAME = re.compile(r"[^\W\d][\w .$():/-]{0,60}")
+TIME_NAME = re.compile(r"(?i:time|stamp|when|[ _]at$)|[a-z]At$")
 NUMERIC_DATE = re.compile(r"\d\d?[/-]\d\d?[/-]\d\d")
 
 Sample = Mapping[str, list[Any]]
@@ -162,21 +163,33 @@ def _with_roles(name: str, layout: Layout, sample: Sample, options: ReadOptions)
                 values.setdefault(f"{column}.{path}", []).append(leaf)
     roles = find_roles(sources, options)
     check_roles(name, roles, sample, options)
-    stamps = {role: _texts(values[roles[role]]) for role in ("date", "time") if role in roles}
-    if "date" not in stamps or _readable(stamps["time"]) or not _readable(stamps["date"]):
-        roles.pop("date", None)
-        if stamps.get("time") and not _readable(stamps["time"], options.date_pattern):
-            raise InputError(
-                f"{name} has times that can't be read. One in {roles['time']!r} is {stamps['time'][0][:40]!r}. Give"
-                " --date-format with their pattern, such as '%d/%m/%Y %H:%M', %s for seconds or spreadsheet for a count"
-                " of days; or name another column with --time-column, or '' for none."
-            )
-    dates = stamps.get("date" if "date" in roles else "time", [])
+    roles = _with_times(name, roles, values, options)
+    dates = _texts(values[roles.get("date") or roles["time"]]) if "time" in roles else []
     return layout._replace(
         roles=tuple((role, sources[column]) for role, column in roles.items()),
         day_first=None if any(map(NUMERIC_DATE.match, dates)) and not options.date_format else True,
         named_events="event" in roles and names_events(roles, values[roles["event"]]),
     )
+
+
+def _with_times(name: str, roles: dict[str, str], values: Sample, options: ReadOptions) -> dict[str, str]:
+    """Check the time's columns against their values: `date` counts only beside a `time` that is a bare clock."""
+    others = {role: column for role, column in roles.items() if role not in ("date", "time")}
+    if "time" not in roles:
+        timely = (c for c in values if TIME_NAME.search(c) and options.time_column is None and c not in others.values())
+        return next((others | {"time": column} for column in timely if _readable(_texts(values[column]))), others)
+    times = _texts(values[roles["time"]])
+    if "date" in roles and not _readable(times) and _readable(_texts(values[roles["date"]])):
+        return roles
+    if not times and values[roles["time"]]:
+        return others
+    if times and not _readable(times, options.date_pattern):
+        raise InputError(
+            f"{name} has times that can't be read. One in {roles['time']!r} is {times[0][:40]!r}. Give --date-format"
+            " with their pattern, such as '%d/%m/%Y %H:%M', %s for seconds or spreadsheet for a count of days; or name"
+            " another column with --time-column, or '' for none."
+        )
+    return others | {"time": roles["time"]}
 
 
 def _texts(cells: Sequence[Any]) -> list[str]:

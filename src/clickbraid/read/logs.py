@@ -33,7 +33,7 @@ def read_requests(text: np.ndarray, lines: np.ndarray, directive: str | None, op
     """A row for each line but directives, in order, with its `index` in `lines` and any `fault` to reject it for."""
     unknown = "does not match log_format" if options.log_format else "not in a known format"
     frames = []
-    for match in _matches(text, lines, directive, options):
+    for match in list(_matches(text, lines, directive, options)) or [Match(np.arange(0))]:
         if match.format:
             frame = requests_from(match.fields, len(match.lines), match.format, options.timezone)
         else:
@@ -61,20 +61,13 @@ def _matches(text: np.ndarray, lines: np.ndarray, directive: str | None, options
         formats = known_formats(options.captured_request_headers)
     entries = np.flatnonzero(text[lines[:, 0]] != DIRECTIVE)
     formats = [w3c_format(directive), *formats] if directive else formats
-    if not len(entries):
-        return iter([Match(entries)])
     return _recognise(text, lines.take(entries, axis=0), entries, formats, MAX_WRAPPERS)
 
 
 def _recognise(
     text: np.ndarray, lines: np.ndarray, indices: np.ndarray, formats: Sequence[Format], wrappers: int
 ) -> Iterator[Match]:
-    # No line is in two JSON formats, so their order is free, and each try takes a whole pass.
-    sample = text[:SAMPLE_BYTES].tobytes() if len(lines) and text[lines[0, 0]] == ord("{") else b""
-    likely = [
-        format for format in formats if sample and isinstance(format.scanner, Keys) and format.scanner.is_likely(sample)
-    ]
-    for format in [*likely, *formats]:
+    for format in [*_likely_json(text, lines, formats), *formats]:
         if not len(lines):
             return
         matched, spans = format.scanner.scan(text, lines)
@@ -98,6 +91,14 @@ def _recognise(
         yield Match(indices)
 
 
+def _likely_json(text: np.ndarray, lines: np.ndarray, formats: Sequence[Format]) -> list[Format]:
+    """What to try first. No line is in two JSON formats, so their order is free, and each try takes a whole pass."""
+    if not len(lines) or text[lines[0, 0]] != ord("{"):
+        return []
+    sample = text[:SAMPLE_BYTES].tobytes()
+    return [format for format in formats if isinstance(format.scanner, Keys) and format.scanner.is_likely(sample)]
+
+
 def _less_bom(text: np.ndarray, lines: np.ndarray) -> np.ndarray:
     """Syslog may put a BOM or a further space before a message."""
     first = text[lines[:, 0]]
@@ -118,4 +119,5 @@ def _docker_lines(fields: Fields, indices: np.ndarray) -> tuple[np.ndarray, np.n
     text = padded(written.data)
     lines = split_lines(text)[0]
     entries, first = np.unique(np.searchsorted(ends, lines[:, 0]), return_index=True)
-    return text, lines.take(first, axis=0), indices[order[entries]]
+    in_order = np.argsort(order[entries], kind="stable")
+    return text, lines.take(first[in_order], axis=0), indices[order[entries[in_order]]]
