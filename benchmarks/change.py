@@ -19,7 +19,8 @@ from clickbraid.tables.distinct import stable_hash
 
 GOALS = ["/checkout/thanks"]
 LINES_PER_SESSION = 30
-SITES = ["logs/antlr.log.gz", "logs/blogs.log.gz", "clickstreams/nasa.csv.gz", "clickstreams/eshop.csv.gz"]
+SITES = [f"logs/{name}.log.gz" for name in ("antlr", "blogs", "plants-iis")]
+SITES += [f"clickstreams/{name}.csv.gz" for name in ("nasa", "eshop", "yoochoose")]
 
 
 def alarms(summary):

@@ -57,3 +57,23 @@ def test_the_baselines_names_are_kept_unless_renamed_again():
     before = run(funnel(300), renames={"0": "Buyers", "1": "Readers"})
     after = compared(before, funnel(300), renames={"1": "Fans"})
     assert [cluster.name for cluster in compared(after, funnel(300)).summary.clusters] == ["Buyers", "Fans"]
+
+
+def catalogue(folder, first, shares):
+    """Two clusters that each have a popular page, and `shares` sessions on pages that nobody else sees."""
+    starts = first, first + shares[0]
+    return views_of(
+        *(
+            {f"{folder}/{top}": 400, **{f"{folder}/{start + n}": 1 for n in range(count)}}
+            for top, start, count in zip((1, 2), starts, shares, strict=True)
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ("folder", "later", "significant"), [("", (400, 0), False), ("", (1200, 0), True), ("/item", (400, 0), True)]
+)
+def test_flat_pages_that_were_learned_by_heart_are_allowed_for(folder, later, significant):
+    summary = compared(run(catalogue(folder, 1000, (200, 200))), catalogue(folder, 5000, later)).summary
+    assert summary.clusters[0].change.before == 0.5
+    assert summary.clusters[0].change.significant == significant

@@ -1,11 +1,14 @@
 """Shares, goal rates and leaving, in a baseline and now."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 import polars as pl
 from msgspec.structs import replace
 
-from clickbraid.change.rates import Tallies, compare_rates, tally_rates, tally_shares
+from clickbraid.change.rates import Tallies, Tally, compare_rates, tally_rates, tally_shares
+from clickbraid.change.unfamiliar import bias, unfamiliar_sessions
 from clickbraid.summary import Profiles, Summary
 from clickbraid.summary.counting import ALL
 from clickbraid.summary.goals import at_goal
@@ -17,7 +20,7 @@ from clickbraid.summary.traffic import CONVERTS
 FAMILY_LEVEL, FAMILIES = 0.01, 4
 NOTABLE = 0.01  # No step is named for a smaller change in leaving.
 
-Changes = dict[tuple[Any, ...], Change]
+Changes = dict[Any, Change]
 
 
 def compare(
@@ -42,12 +45,13 @@ def compare(
     goals = [rate.goal for rate in summary.traffic.goals]
     if goals != [rate.goal for rate in before.traffic.goals]:
         before_sessions = _with_goals(before_sessions, before_views, goals)
-    periods, old = (before_sessions, sessions), [cluster.id for cluster in before.clusters]
-    tallies = [tally_shares(period) for period in periods]
-    level = FAMILY_LEVEL / (len(old) + 1)
-    shares = {id_: compare_rates(tallies[0][id_], tallies[1][id_], level) for id_ in [*old, UNCLASSIFIED]}
-    goal_rates = _compare_family(*(_tally_goals(period, goals) for period in periods))
-    leaving = _compare_family(*(_tally_leaving(period) for period in periods))
+    learned, fresh = unfamiliar_sessions(before_sessions, sessions)
+    periods = before_sessions, sessions, learned.lazy(), fresh.lazy()
+    weight = len(learned) / len(fresh) if len(fresh) else 0.0
+    old = [UNCLASSIFIED, *(cluster.id for cluster in before.clusters)]
+    shares = _compare_family([tally_shares(period) for period in periods], weight, old)
+    goal_rates = _compare_family([_tally_goals(period, goals) for period in periods], weight)
+    leaving = _compare_family([_tally_leaving(period) for period in periods], weight)
 
     def compared(cluster: Cluster) -> Cluster:
         if cluster.id not in shares:
@@ -90,12 +94,13 @@ def _tally_goals(sessions: pl.LazyFrame, goals: list[str]) -> Tallies:
     hits = {goal: pl.col("goals").list.contains(goal) for goal in goals}
     if len(goals) > 1:
         hits[ANY_GOAL] = CONVERTS
-    return {
+    tallies = {
         (scope, goal): tally
         for goal, hit in hits.items()
         for among in (sessions.filter(pl.col("cluster") != UNCLASSIFIED), sessions.with_columns(cluster=ALL))
         for (scope,), tally in tally_rates(among, hit, "cluster").items()
     }
+    return defaultdict(Tally, tallies)
 
 
 def _tally_leaving(sessions: pl.LazyFrame) -> Tallies:
@@ -104,9 +109,13 @@ def _tally_leaving(sessions: pl.LazyFrame) -> Tallies:
     return tally_rates(steps, pl.col("steps").eq_missing(pl.col("last")), "cluster", "steps")
 
 
-def _compare_family(before: Tallies, after: Tallies) -> Changes:
-    keys = before.keys() & after.keys()
-    return {key: compare_rates(before[key], after[key], FAMILY_LEVEL / len(keys)) for key in keys}
+def _compare_family(tallies: list[Tallies], weight: float, keys: Collection[Any] = ()) -> Changes:
+    """Compare the given rates, or all that both periods have. The last two tallies are of unfamiliar sessions."""
+    before, after, learned, fresh = tallies
+    keys = keys or before.keys() & after.keys()
+    level = FAMILY_LEVEL / max(len(keys), 1)
+    biases = {key: bias(before[key], learned[key], fresh[key], weight) for key in keys}
+    return {key: compare_rates(before[key], after[key], level, biases[key]) for key in keys}
 
 
 def _with_changes(traffic: Traffic, scope: int, changes: Changes) -> Traffic:

@@ -30,7 +30,7 @@ class Tally(NamedTuple):
         return by_visitor / by_session if by_visitor > by_session > 0 else 1.0
 
 
-Tallies = dict[tuple[Any, ...], Tally]
+Tallies = defaultdict[Any, Tally]
 
 
 def tally_rates(sessions: pl.LazyFrame, hit: pl.Expr, *keys: str | pl.Expr) -> Tallies:
@@ -39,7 +39,7 @@ def tally_rates(sessions: pl.LazyFrame, hit: pl.Expr, *keys: str | pl.Expr) -> T
     return _add_up(visitors.group_by(pl.exclude("visitor", "trials", "hits")))
 
 
-def tally_shares(sessions: pl.LazyFrame) -> dict[int, Tally]:
+def tally_shares(sessions: pl.LazyFrame) -> Tallies:
     """The tally of each `cluster` among all sessions."""
     hits = sessions.group_by("cluster", "visitor").agg(hits=pl.len())
     trials = sessions.group_by("visitor").agg(trials=pl.len().cast(pl.Int64))
@@ -49,15 +49,18 @@ def tally_shares(sessions: pl.LazyFrame) -> dict[int, Tally]:
     return defaultdict(lambda: Tally(**everyone), {key[0]: t._replace(**everyone) for key, t in tallies.items()})
 
 
-def compare_rates(before: Tally, after: Tally, level: float) -> Change:
-    """Newcombe's (1998) interval for the difference, which misses the truth with chance `level`."""
+def compare_rates(before: Tally, after: Tally, level: float, bias: float = 0.0) -> Change:
+    """Newcombe's interval for the difference, which misses the truth with chance `level`.
+
+    It is stretched to hold also if the rate before should have been higher by `bias`.
+    """
     pooled = (before.hits + after.hits) / max(before.trials + after.trials, 1)
     # A frequent visitor who shows up in one period might as well have come in the other.
     effect = max(before.design_effect(pooled), after.design_effect(pooled))
     z = NormalDist().inv_cdf(1 - level / 2)
     (before_down, before_up), (after_down, after_up) = (_wilson(t.rate, t.trials / effect, z) for t in (before, after))
-    low = after.rate - before.rate - hypot(after_down, before_up)
-    high = after.rate - before.rate + hypot(after_up, before_down)
+    low = after.rate - before.rate - hypot(after_down, before_up) - max(bias, 0)
+    high = after.rate - before.rate + hypot(after_up, before_down) - min(bias, 0)
     return Change(before.rate, after.rate, low, high, significant=low > 0 or high < 0)
 
 
