@@ -112,7 +112,7 @@ def tarred():
         (bytes(range(256)) * 9, "neither"),
         (b"\x1f\x8b\x08", "cut short"),
         (b"PK\x03\x04", "ZIP"),
-        (b"session,page\r1,/\r", "carriage returns"),
+        (log_text(3).replace(b"\n", b"\r"), "carriage returns"),
         (b'[\n  {"page": "/"}\n]', "one object a line"),
         (b"PAR1 and no more", "damaged Parquet"),
         (tarred(), "tar archive"),

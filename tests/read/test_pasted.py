@@ -59,7 +59,7 @@ def test_pasted_format(tmp_path, log_format, line, expected):
 
 
 @pytest.mark.parametrize(
-    ("log_format", "lack"), [("combined", "a time"), ('%t "%r"', "an address"), ("%h %t", "a method")]
+    ("log_format", "lack"), [("combined", "a time"), ('%t "%r"', "an address"), ("%h %t\0", "a method")]
 )
 def test_a_format_that_lacks_a_field_is_refused(tmp_path, log_format, lack):
     with pytest.raises(OptionError, match=lack):

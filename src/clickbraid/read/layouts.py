@@ -119,7 +119,7 @@ def _delimited(name: str, layout: Layout, lines: list[str], options: ReadOptions
 def _json_lines(name: str, lines: list[str], options: ReadOptions) -> Layout | None:
     parsed = [_parse_json(line) if line.lstrip().startswith("{") else None for line in lines[:SAMPLE_ROWS]]
     title = next((number for number, entry in enumerate(parsed[:MAX_TITLE_LINES]) if entry), None)
-    if title is None or any(line.strip() == "[" for line in lines[:title]):
+    if title is None:
         return None
     rows = [dict(_leaves(entry)) for entry in parsed]
     sample = {path: [row.get(path) for row in rows] for path in {path: None for row in rows for path in row}}

@@ -73,7 +73,7 @@ def pasted_formats(log_format: str, escape: str) -> list[Format]:
 
 def _unwrap(line: str, escape: str) -> tuple[str, str]:
     """Undo the config file's own quoting."""
-    line = line.strip()
+    line = line.replace("\0", "").strip()  # NULs will mark where directives are.
     if config := re.match(r"(?:LogFormat|log_format\s+\w+)\s+(?:escape=(\w+)\s+)?", line):
         line, escape = "".join(map("".join, QUOTED.findall(line, config.end()))), config[1] or escape
     if '"' not in line.replace('\\"', ""):

@@ -20,12 +20,12 @@ from clickbraid.read.options import ReadOptions
 HEAD_BYTES = 1 << 16
 MAX_NOISE = 8 << 20  # How far into a file a log's first readable line may be.
 PARQUET, PARQUET_RATIO = b"PAR1", 5
-TAR_MAGIC = slice(257, 262)
 OTHER_FILES = {
-    b"PK\x03\x04": "is a ZIP archive or a workbook. Unpack it, or save the sheet as CSV.",
-    b"\xff\xfe|\xfe\xff": "is in UTF-16. Save it as UTF-8.",
-    b"[^\r\n]*\r[^\n]+$": "ends its lines with carriage returns alone. Save it with Windows or Unix line ends.",
-    rb"\s*(\[\s*\{|\{\s*\n)": "is JSON, but not one object a line. Convert it, as `jq -c '.[]'` does.",
+    re.compile(rb"PK\x03\x04"): "is a ZIP archive or a workbook. Unpack it, or save the sheet as CSV.",
+    re.compile(rb"(?s).{257}ustar[ \0]"): "is a tar archive. Unpack it, and name the folder.",
+    re.compile(rb"\xff\xfe|\xfe\xff"): "is in UTF-16. Save it as UTF-8.",
+    re.compile(rb"[^\r\n]*+\r[^\n]++\Z"): "ends its lines with carriage returns alone. Save it with Unix line ends.",
+    re.compile(rb"\[\s*\{\s*\"|\{\r?\n"): "is JSON, but not one object a line. Convert it, as `jq -c '.[]'` does.",
 }
 
 
@@ -72,13 +72,9 @@ def survey(file: File, options: ReadOptions) -> Surveyed:
             "unusable",
             f"{file.name} has no line that matches the log_format. Check it against the server's config.",
         )
-    unknown = (
-        "is neither an access log in a known format nor an event table. "
-        "For a log, give the server's LogFormat or log_format string with --log-format; "
-        "for a session a line, --session-lines."
-    )
-    advice = next((advice for magic, advice in OTHER_FILES.items() if re.match(magic, head.text)), unknown)
-    return Surveyed(file, "unusable", f"{file.name} {advice}")
+    problem = f"{file.name} is neither an access log in a known format nor an event table."
+    remedy = "For a log, give the server's format string with --log-format; for a session a line, --session-lines."
+    return Surveyed(file, "unusable", f"{problem} {remedy}")
 
 
 def _head(file: File, size: int) -> Head:
@@ -99,7 +95,12 @@ def _head(file: File, size: int) -> Head:
 
 def _identify(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
     """What a file's head shows it to be. Before it is refused, it may yet be a log that begins with noise."""
-    found, refusal = _as_parquet(file, head, options) or _as_log(file, head, options), None
+    if head.text.startswith(PARQUET) and head.plain:
+        return _as_parquet(file, options)
+    for look, problem in OTHER_FILES.items():
+        if look.match(head.text):
+            raise InputError(f"{file.name} {problem}")
+    found, refusal = _as_log(file, head, options), None
     if not found and not options.log_format:
         try:
             found = _as_table(file, head if head.whole else _head(file, MAX_LINE), options)
@@ -112,17 +113,13 @@ def _identify(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
     return found
 
 
-def _as_parquet(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
-    if not (head.text.startswith(PARQUET) and head.plain):
-        return None
+def _as_parquet(file: File, options: ReadOptions) -> Surveyed:
     with open_parquet(file) as table:
         layout = typed_layout(file.name, table.head(SAMPLE_ROWS).collect(), options)
     return Surveyed(file, layout.kind, layout=layout, size=file.size * PARQUET_RATIO)
 
 
 def _as_log(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
-    if head.text[TAR_MAGIC] == b"ustar":
-        raise InputError(f"{file.name} is a tar archive. Unpack it, and name the folder.")
     directive = next(iter(fields_directives(head.lines).values()), None)
     times = time_range(padded(head.lines), directive, options)
     if not (times or directive):
