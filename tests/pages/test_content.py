@@ -82,3 +82,8 @@ def test_rules_survive_storage_and_any_order_of_rows():
     rows = requests(visits, bytes=sizes)
     assert unpack(pack(learn_pages(rows)), PageRules) == learn_pages(rows.sample(fraction=1, shuffle=True, seed=1))
     assert learn_pages(rows.clear()) == PageRules()
+
+
+def test_one_letter_names_keep_no_password_or_time():
+    urls = ["/enter?p=hunter2", "/login.php?p=1234", "/news?t=1773133200"]
+    assert pages(urls, learn(list(enumerate(urls)))) == ["/enter", "/login.php", "/news"]

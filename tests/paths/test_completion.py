@@ -169,3 +169,9 @@ def test_wrong_arguments():
         complete_paths(views("A"), method="nearest")
     with pytest.raises(InputError, match="target"):
         complete_paths(views("A"), pl.DataFrame({"source": ["A"]}))
+
+
+def test_a_link_that_visitors_plainly_followed_is_added_to_the_map():
+    site = links("A>B A>X")
+    assert path(complete_paths(views("A B X"), site)) == "A B A X"
+    assert path(complete_paths(views("A B X", "B X", "B X"), site)) == "A B X"

@@ -5,7 +5,7 @@ setting's do not. One that stands beside another must also change the size of th
 """
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -25,9 +25,13 @@ MAX_WORDS = 500
 WORD_VISITORS = 3
 # The least share of uses, or of visitors, that counts as a habit rather than an accident.
 NOTABLE_SHARE = 0.2
-MIN_SIZE_PAIRS = 5
+# How many pairs of responses must be compared: in all, and for each use of the parameter.
+MIN_SIZE_PAIRS, MIN_SIZE_PAIR_SHARE = 5, 0.05
 # Responses differ when their sizes are apart by this share, over and above thrice the spread of one page's sizes.
 SIZE_STEP = 0.03
+
+KEY = ("scope", "name")
+OPEN_SHAPES = ("code", "slug", "word")
 
 
 class Candidate(NamedTuple):
@@ -60,7 +64,7 @@ def learn_parameters(rows: pl.DataFrame, options: PageOptions) -> tuple[Paramete
     unidentified = sorted(set(busy) - {parameter.path for parameter in learned}) if learned else []
     learned += [Parameter(path, "", ()) for path in unidentified]
     scopes = dict.fromkeys([ANY_PATH, *(parameter.path for parameter in learned)])
-    shapes = ("number", "code", "token", "slug", "word", "text")
+    shapes = ("number", *OPEN_SHAPES, "token", "text")
     return (*learned, *(Parameter(scope, name, shapes) for scope in scopes for name in options.keep_parameters))
 
 
@@ -81,58 +85,70 @@ def _uses(rows: pl.DataFrame, options: PageOptions) -> pl.DataFrame:
     return views.join(pairs, on="query").with_columns(code=pl.col("value").rank("dense"))
 
 
-def _candidates(uses: pl.DataFrame) -> dict[str, list[Candidate]]:
-    """The plausible parameters of each scope, those that tell most pages apart first."""
-    key, name, shape, visitors = ["scope", "name"], pl.col("name"), pl.col("shape"), pl.col("visitors")
-    values = uses.group_by(*key, "value", "shape").agg(visitors=pl.col("visitor_key").n_unique())
+def _habits(uses: pl.DataFrame) -> pl.DataFrame:
+    """How each parameter is used in each scope. Shares count a value once for each visitor who asked for it."""
+    shape, visitors = pl.col("shape"), pl.col("visitors")
 
     def share(condition: pl.Expr) -> pl.Expr:
         return visitors.filter(condition).sum() / visitors.sum()
 
-    popular_words = shape.is_in(["word", "slug", "code"]) & (visitors >= WORD_VISITORS)
-    by_value = values.group_by(key).agg(
-        *(share(shape == kind).alias(kind) for kind in ("code", "slug", "word", "token")),
+    values = uses.group_by(*KEY, "value", "shape").agg(visitors=pl.col("visitor_key").n_unique())
+    is_popular_word = shape.is_in(OPEN_SHAPES) & (visitors >= WORD_VISITORS)
+    by_value = values.group_by(KEY).agg(
+        *(share(shape == kind).alias(kind) for kind in (*OPEN_SHAPES, "token")),
         typed=share(shape.is_in(["text", "private"])),
         shared=share(visitors > 1),
         shared_values=(visitors > 1).sum(),
         public_tokens=are_public_ids(visitors.filter(shape == "token")),
-        words=pl.struct("value", "shape").filter(popular_words).sort().head(MAX_WORDS),
+        words=pl.struct("value", "shape").filter(is_popular_word).sort().head(MAX_WORDS),
     )
     by_visitor = (
-        uses.group_by(*key, "visitor_key")
+        uses.group_by(*KEY, "visitor_key")
         .agg(views=pl.len(), changes=pl.col("code").n_unique() > 1)
-        .group_by(key)
-        .agg(visitors=pl.len(), roaming=pl.col("changes").filter(pl.col("views") > 1).mean())
+        .group_by(KEY)
+        .agg(visitors=pl.len(), changing=pl.col("changes").filter(pl.col("views") > 1).mean())
     )
-    conventional = name.str.contains(vocabulary.ALWAYS_CONTENT) | name.str.contains(vocabulary.OFTEN_CONTENT)
-    shared, roaming = pl.col("shared") >= NOTABLE_SHARE, pl.col("roaming") >= NOTABLE_SHARE
+    return by_value.join(by_visitor, on=KEY)
+
+
+def _candidates(uses: pl.DataFrame) -> dict[str, list[Candidate]]:
+    """The plausible parameters of each scope: a router's first, then those that tell most pages apart."""
+    name, typed, shared_values = pl.col("name"), pl.col("typed"), pl.col("shared_values")
+    routes = name.str.contains(vocabulary.ALWAYS_CONTENT)
+    conventional = routes | name.str.contains(vocabulary.OFTEN_CONTENT)
+    # One letter may also stand for a token, a time or a password.
+    plain = conventional & (name.str.len_bytes() > 1)
+    shared, changing = pl.col("shared") >= NOTABLE_SHARE / 2, pl.col("changing") >= NOTABLE_SHARE
     plausible = (
-        pl.when("conventional")
-        .then((visitors < BUSY_VISITORS) | shared | roaming.fill_null(False))
-        .otherwise((pl.col("shared_values") > 1) & shared & roaming.fill_null(True) & (pl.col("typed") < 0.1))
+        pl.when(conventional)
+        .then((pl.col("visitors") < BUSY_VISITORS) | shared | (plain & changing))
+        .otherwise((shared_values > 1) & shared & changing.fill_null(True) & (typed < NOTABLE_SHARE / 2))
     )
-    chosen = (
-        by_value.join(by_visitor, on=key)
-        .with_columns(conventional=conventional)
-        .filter(plausible, pl.col("typed") < 0.5, pl.col("public_tokens") | (pl.col("token") < 0.5))
-        .sort("shared_values", "conventional", "name", "scope", descending=True)
+    habits = (
+        _habits(uses)
+        .filter(plausible, typed < 0.5, pl.col("public_tokens") | (pl.col("token") < 0.5))
+        .with_columns(plain=plain)
+        .sort(routes, shared_values, conventional, *KEY, descending=True)
         .filter(pl.int_range(pl.len()).over("scope") < MAX_CANDIDATES)
     )
-    carried = uses.join(chosen, on=key, how="semi").partition_by(key, as_dict=True)
+    carried = uses.join(habits, on=KEY, how="semi").partition_by(KEY, as_dict=True)
     scopes: dict[str, list[Candidate]] = {}
-    for facts in chosen.iter_rows(named=True):
-        # One bare word may be a name or a search, so it needs a conventional parameter or several visitors.
-        open_shapes = ("code", "slug", "word") if facts["conventional"] else ("code", "slug")
-        shapes = ["number", *(kind for kind in open_shapes if facts[kind] >= NOTABLE_SHARE)]
-        shapes += ["token"] if facts["public_tokens"] and facts["scope"] != ANY_PATH else []
-        words = tuple(word["value"] for word in facts["words"] if word["shape"] not in shapes)
-        used = carried[facts["scope"], facts["name"]]
-        parameter = Parameter(facts["scope"], facts["name"], tuple(shapes), words)
-        candidate = Candidate(
-            parameter, used["place"].to_numpy().mean(), used["row"].to_numpy(), used["code"].to_numpy()
+    for habit in habits.iter_rows(named=True):
+        place, rows, codes = (
+            column.to_numpy() for column in carried[habit["scope"], habit["name"]]["place", "row", "code"]
         )
-        scopes.setdefault(facts["scope"], []).append(candidate)
+        scopes.setdefault(habit["scope"], []).append(Candidate(_parameter(habit), place.mean(), rows, codes))
     return scopes
+
+
+def _parameter(habit: dict[str, Any]) -> Parameter:
+    """Admit numbers, and the shapes that the parameter is known for. A bare word may be a name or a search."""
+    trusted = OPEN_SHAPES if habit["plain"] else ("code", "slug") if habit["shared_values"] > 1 else ()
+    shapes = ["number", *(shape for shape in trusted if habit[shape] >= NOTABLE_SHARE)]
+    if habit["public_tokens"] and habit["scope"] != ANY_PATH:
+        shapes.append("token")
+    words = tuple(word["value"] for word in habit["words"] if word["shape"] not in shapes)
+    return Parameter(habit["scope"], habit["name"], tuple(shapes), words)
 
 
 def _choose(candidates: list[Candidate], paths: np.ndarray, sizes: np.ndarray) -> list[Parameter]:
@@ -147,25 +163,23 @@ def _choose(candidates: list[Candidate], paths: np.ndarray, sizes: np.ndarray) -
         leads = identified[candidate.rows].mean() < 0.5
         expected = bool(re.match(vocabulary.OFTEN_CONTENT, name)) or len(candidate.rows) >= peers.sum() / 2
         sized = peers & np.isfinite(sizes)
-        if (
-            re.match(vocabulary.ALWAYS_CONTENT, name)
-            or (leads and expected)
-            or _changes_size(pages[sized], values[sized], sizes[sized])
-        ):
+        routes = bool(re.match(vocabulary.ALWAYS_CONTENT, name))
+        if routes or (leads and expected) or _changes_size(pages[sized], values[sized], sizes[sized]):
             chosen.append(candidate)
-            identified[candidate.rows] = True
+            identified[candidate.rows] |= not routes or name == "id"
             pages[peers] = np.unique(pages[peers] * (values.max() + 1) + values[peers], return_inverse=True)[1]
     return [candidate.parameter for candidate in sorted(chosen, key=lambda candidate: candidate.place)]
 
 
 def _changes_size(pages: np.ndarray, values: np.ndarray, sizes: np.ndarray) -> bool:
     """Whether responses for one page differ more in log size when a parameter's values differ than when they agree."""
+    enough = max(MIN_SIZE_PAIRS, MIN_SIZE_PAIR_SHARE * np.count_nonzero(values))
 
     def typical_step(order: np.ndarray, *, agreeing: bool) -> float:
         ordered = values[order]
         paired = (np.diff(pages[order]) == 0) & ((np.diff(ordered) == 0) == agreeing) & (ordered[1:] + ordered[:-1] > 0)
         steps = np.abs(np.diff(sizes[order]))[paired]
-        return float(np.median(steps)) if len(steps) >= MIN_SIZE_PAIRS else np.nan
+        return float(np.median(steps)) if len(steps) >= enough else np.nan
 
     spread = typical_step(np.lexsort((values, pages)), agreeing=True)
     return typical_step(np.argsort(pages, kind="stable"), agreeing=False) > 3 * spread + SIZE_STEP

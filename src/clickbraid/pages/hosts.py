@@ -3,7 +3,7 @@
 import polars as pl
 
 from clickbraid.pages.options import matches
-from clickbraid.pages.privacy import mask_addresses
+from clickbraid.pages.shapes import mask_addresses
 from clickbraid.pages.sources import source_of_host
 from clickbraid.pages.urls import HOST_NAME, SCHEME, split_distinct_urls
 from clickbraid.tables.distinct import per_distinct

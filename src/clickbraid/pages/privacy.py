@@ -152,5 +152,4 @@ def _describe(segments: pl.Series, user_places: tuple[str, ...]) -> pl.DataFrame
 
 def is_personal(path: pl.Expr) -> pl.Expr:
     """Whether a path is a search, an account or a step that takes a secret, so that its query is never content."""
-    personal = f"(?:{vocabulary.BEFORE_SECRET})|(?:{vocabulary.BEFORE_SEARCH})|(?:{vocabulary.BEFORE_USER})"
-    return path.str.split("/").list.eval(pl.element().str.contains(personal)).list.any()
+    return path.str.split("/").list.eval(pl.element().str.contains(vocabulary.PERSONAL)).list.any()

@@ -57,7 +57,7 @@ def _describe(values: pl.Series) -> pl.DataFrame:
     value = pl.col("value")
     shapes = {
         "private": (value != pl.col("addressless")) | (value.str.len_chars() > MAX_VALUE_LENGTH),
-        "number": value.str.contains("^-?[0-9]{1,13}$"),
+        "number": value.str.contains("^-?[0-9]{1,9}$"),
         "token": value.str.contains("^[A-Za-z0-9_-]+$") & are_tokens(plain),
         "text": (value != pl.col("masked")) | ~value.str.contains(r"^[\w/][\w.,:/()'-]*$") | value.str.contains("//"),
         "code": value.str.contains("^[A-Za-z0-9_-]{1,13}$") & value.str.contains("[0-9]"),

@@ -58,7 +58,9 @@ class PageRules(Record, frozen=True):
         host = pl.col("host")
         internal = pl.col("path").is_not_null() & is_own(host, self.hosts)
         source = pl.when(internal).then(pl.lit("internal")).otherwise(source_of_host(host))
-        referred = per_distinct(referrer, lambda urls: split_referrers(urls).select(referred=source))
+        codes, urls = encode(referrer.cast(pl.String))
+        origins = urls.str.extract("^[^/]*(?://[^/]*)?/?", 0)
+        referred = per_distinct(origins, lambda distinct: split_referrers(distinct).select(referred=source))[codes]
         views = referred.with_columns(query=query.cast(pl.String))
         return views.select(source=source_of_view(pl.col("referred"), pl.col("query"))).to_series()
 

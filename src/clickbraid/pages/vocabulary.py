@@ -18,8 +18,8 @@ _BESIDE_SECRET = _any_of(
     "password pass pw e?mail account user link login token code key access auth api accept set new change subscription"
 )
 _SEARCH = _any_of("search(?:es)? find query suche recherche buscar busca cerca zoeken szukaj")
-_USER = _any_of("users? u usernames? profiles? patients?")
-_OFTEN_USER = _any_of("authors? members? accounts? customers?")
+_USER = _any_of("users? u authors? usernames? profiles? patients?")
+_OFTEN_USER = _any_of("members? accounts? customers?")
 _HUB = _any_of(
     "index default home main overview list all results? page new create add edit update delete view show feed rss2?",
     "cart basket checkout login logout search",
@@ -36,6 +36,9 @@ _FUNCTION = _any_of(
 BEFORE_SECRET = _whole(rf"(?:{_BESIDE_SECRET}[-_]?)?{_SECRET}(?:[-_]?{_BESIDE_SECRET})*{_SUFFIX}")
 BEFORE_SEARCH = _whole(rf"(?:catalog|site)?{_SEARCH}(?:[-_]?results?)?{_SUFFIX}")
 BEFORE_USER = _whole(rf"(?:{_USER}|{_OFTEN_USER}){_SUFFIX}")
+PERSONAL = "|".join(
+    [BEFORE_SECRET, BEFORE_SEARCH, BEFORE_USER, _whole(f"(?:wp-)?(?:log|sign)[-_]?in{_SUFFIX}|o?auth|sso")]
+)
 ALWAYS_BEFORE_USER = _whole(_USER + _SUFFIX)
 BEFORE_KEY = _whole(
     _any_of(
@@ -74,7 +77,7 @@ _PRIVATE_PART = _any_of(
 _PRIVATE = _any_of(
     "sid cfid uid uuid u jwt otp pin pass pw key api_?key code state sig hash ticket invite",
     "(?:first|last|full|sur|nick)?_?name mail to tel mobile ip ssn dob zip postcode lat lon lng next continue goto url",
-    "q s k kw qs terms? text find msg message comment error order(?:_?(?:id|no|number))?",
+    "q s k kwd? qs terms? text find msg message comment error order(?:_?(?:id|no|number))?",
 )
 _CONTENT = _any_of(
     "p t f v products? item article post page story news topic thread forum cat category tag doc video sku title slug",

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from clickbraid.kernels.backtracking import BACKS, BELOW, CONTEXT, CONTEXTS, HISTORY, LINK, UNCLEAR
-from clickbraid.paths.links import LinkGraph
+from clickbraid.paths.links import LinkGraph, pair_codes
 from clickbraid.paths.model import PathModel
 from clickbraid.paths.trail import Trail
 
@@ -24,15 +24,24 @@ def fit_scores(nearest: PathModel, trail: Trail) -> PathModel | None:
     clicks = nearest.clicks(trail)
     found = nearest.search(trail, clicks)
     judged = (clicks.referrers == UNCLEAR) & (np.arange(len(found)) > trail.starts)
-    if _too_incomplete(nearest.graph, trail.pages, found, judged):
+    # A view that no page of its history explains, and that repeats none of them, shows a link that the map lacks.
+    on_top = (found[:, BELOW] == np.arange(len(found)) - 1) & (trail.pages != np.roll(trail.pages, 1))
+    gaps = np.flatnonzero(judged & on_top & (found[:, LINK] < 0) & (trail.pages < len(nearest.graph.pages)))
+    sources, targets = trail.pages[gaps - 1], trail.pages[gaps]
+    mended = nearest.graph.with_links(sources, targets)
+    nearest = replace(nearest, graph=mended, link_scores=np.zeros(len(mended.targets)))
+    found = nearest.search(trail, clicks)
+    # Gaps seen just once tell how many more there are, as in Good-Turing estimation.
+    unseen_gaps = (np.unique(pair_codes(sources, targets), return_counts=True)[1] == 1).sum()
+    if _too_incomplete(mended, trail.pages, found, unseen_gaps):
         return None
     explained = found[found[:, LINK] >= 0]
-    link_chances = _link_chances(nearest.graph, explained[:, LINK])
+    link_chances = _link_chances(mended, explained[:, LINK])
     return replace(
         nearest,
         link_scores=LINK_WEIGHT * np.log(link_chances),
         back_scores=np.log(_back_chances(explained)),
-        upward=_upward_score(nearest.graph, link_chances, trail, found, judged),
+        upward=_upward_score(mended, link_chances, trail, found, judged),
     )
 
 
@@ -44,7 +53,7 @@ def _has_reloads(trail: Trail) -> bool:
     return bool(later.sum() < MIN_REPEATS or later.mean() < 3 * (first.sum() + 1) / len(first))
 
 
-def _too_incomplete(graph: LinkGraph, pages: np.ndarray, found: np.ndarray, judged: np.ndarray) -> bool:
+def _too_incomplete(graph: LinkGraph, pages: np.ndarray, found: np.ndarray, unseen_gaps: int) -> bool:
     """A missing link passes for Back as often as a listed link's target is also linked from further down."""
     backs, linked = found[:, BACKS], found[:, LINK] >= 0
     direct = np.flatnonzero(linked & (backs == 0))
@@ -53,9 +62,7 @@ def _too_incomplete(graph: LinkGraph, pages: np.ndarray, found: np.ndarray, judg
         earlier = np.where(earlier >= 0, found[earlier, BELOW], -1)
         rows = np.flatnonzero((earlier >= 0) & ~twice_linked)
         twice_linked[rows] = graph.find(pages[earlier[rows]], pages[direct[rows]]) >= 0
-    # A repeat of a page in the history is not put on top of the view before it.
-    unexplained = judged & ~linked & (found[:, BELOW] == np.arange(len(found)) - 1)
-    false_backs = unexplained.sum() * twice_linked.sum() / ((~twice_linked).sum() + 1)
+    false_backs = unseen_gaps * twice_linked.sum() / ((~twice_linked).sum() + 1)
     return bool(false_backs > 1 + MAX_FALSE_SHARE * (linked & (backs > 0)).sum())
 
 
@@ -64,7 +71,7 @@ def _link_chances(graph: LinkGraph, followed: np.ndarray) -> np.ndarray:
     sources, targets = graph.sources, graph.targets
 
     def total(values: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        return np.bincount(ends, values)[ends]
+        return np.asarray(np.bincount(ends, values)[ends])
 
     clicks = np.bincount(followed, minlength=len(sources)).astype(float)
     degree = np.bincount(sources)[sources]

@@ -29,6 +29,11 @@ def learn_links(views: Any) -> pl.DataFrame:
     )
 
 
+def pair_codes(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """One number for each link, which sorts by source and target."""
+    return np.asarray(sources.astype(np.int64) << 32 | targets)
+
+
 class LinkGraph(Record, frozen=True):
     """Distinct links as codes into `pages`, sorted by source and target."""
 
@@ -41,12 +46,16 @@ class LinkGraph(Record, frozen=True):
         """Number a table of `source` and `target`."""
         links = links.select("source", "target").drop_nulls()
         codes, pages = encode(pl.concat([links["source"], links["target"]]))
-        pairs = np.unique(codes[: len(links)].astype(np.int64) << 32 | codes[len(links) :])
-        return cls(pages, (pairs >> 32).astype(np.int32), pairs.astype(np.int32))
+        return cls(pages, codes[:0], codes[:0]).with_links(codes[: len(links)], codes[len(links) :])
+
+    def with_links(self, sources: np.ndarray, targets: np.ndarray) -> Self:
+        """The same graph, with more links among its pages."""
+        pairs = np.union1d(pair_codes(self.sources, self.targets), pair_codes(sources, targets))
+        return type(self)(self.pages, (pairs >> 32).astype(np.int32), pairs.astype(np.int32))
 
     def find(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The index of each link, or -1."""
-        pairs = np.append(self.sources.astype(np.int64) << 32 | self.targets, np.iinfo(np.int64).max)
-        wanted = sources.astype(np.int64) << 32 | targets
+        pairs = np.append(pair_codes(self.sources, self.targets), np.iinfo(np.int64).max)
+        wanted = pair_codes(sources, targets)
         found = np.searchsorted(pairs, wanted)
         return np.where(pairs[found] == wanted, found, -1)

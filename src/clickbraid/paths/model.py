@@ -73,7 +73,7 @@ class PathModel(Record, frozen=True):
         """Run `backtrack` on the clicks of a trail."""
         link_offsets = np.searchsorted(self.graph.sources, np.arange(len(trail.names) + 1))
         scores = Scores(link_offsets, self.graph.targets, self.link_scores, self.back_scores, self.upward)
-        width = BEAM_WIDTH if self.home_links and len(self.link_scores) else 1
+        width = BEAM_WIDTH if self.link_scores.any() else 1  # With nothing to weigh, the nearest page wins.
         return backtrack(clicks, scores, int(trail.runs.lengths.max(initial=0)), width)
 
 

@@ -33,7 +33,7 @@ class Trail(NamedTuple):
 
     def is_home(self, codes: np.ndarray) -> np.ndarray:
         """Whether each page is the home page, which is also what a referrer cut to its origin names."""
-        return np.isin(codes, self.names.str.contains(HOME).arg_true().to_numpy())
+        return np.asarray(np.append(self.names.str.contains(HOME).to_numpy(), False)[codes])
 
     def so_far(self, flags: np.ndarray) -> np.ndarray:
         """For each view, how many earlier ones of its strand are flagged."""
@@ -42,7 +42,7 @@ class Trail(NamedTuple):
 
     def anywhere(self, flags: np.ndarray) -> np.ndarray:
         """For each view, whether any in its strand is flagged."""
-        return np.isin(self.starts, self.starts[flags])
+        return np.repeat(np.logical_or.reduceat(flags, self.runs.offsets[:-1]), self.runs.lengths)
 
 
 def follow(views: pl.DataFrame, known_pages: pl.Series) -> Trail:
