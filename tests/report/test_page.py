@@ -6,8 +6,7 @@ import pytest
 
 from clickbraid.report import notebook_html, render_report
 from clickbraid.report.findings import NOTHING_CHANGED
-from clickbraid.report.page import DETAILED_CLUSTERS
-from clickbraid.summary.records import Change
+from clickbraid.summary.records import Change, Example, ExampleView
 from tests.report.summaries import SHAPES, compared, crowded, marked_up, one_session, replace, summary_of
 from tests.summary.builders import shop_summary
 
@@ -91,12 +90,13 @@ def test_control_characters_are_spelled_out():
     assert r"\x1b[2J\x9b\u202e" in html
 
 
-def test_many_clusters_of_long_pages_make_a_small_file():
-    clusters = [replace(cluster, id=number) for number, cluster in enumerate(crowded().clusters * 10)]
+def test_many_long_visits_of_long_pages_make_a_file_under_8_mb():
+    example = Example(1, [ExampleView("/" + "&" * 500, "/", 0, False, None)] * 40, 0)
+    clusters = [replace(cluster, typical=[example] * 8) for cluster in crowded().clusters]
     html = render_report(replace(crowded(), clusters=clusters))
-    assert html.count('class="card"') == 300
-    assert html.count('class="panel kind"') == DETAILED_CLUSTERS
     assert len(html.encode()) < 8_000_000
+    assert 0 < html.count('class="panel kind"') < html.count('class="card"') == 30
+    assert "To keep this file small" in html
 
 
 def test_the_report_does_not_load_plotly():

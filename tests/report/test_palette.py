@@ -45,3 +45,8 @@ def test_no_two_groups_share_letters_or_a_colour(shape):
     colours = [swatch.colour for swatch in swatches if swatch.colour != GREY]
     assert len({swatch.tag for swatch in swatches}) == len(swatches)
     assert len(set(colours)) == len(colours)
+
+
+def test_a_numbered_page_is_known_by_its_number():
+    palette = Palette(summary_of({"/ /article-49 /about-us": 5}))
+    assert [palette[group].tag for group in ("/", "/article-49", "/about-us")] == ["Ho", "49", "AU"]

@@ -7,10 +7,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from clickbraid.report import braid, findings, rows, sankey, words
 from clickbraid.report.palette import COLOURS, Palette
-from clickbraid.summary.records import CONVERTED, LEFT, OTHER, Summary
+from clickbraid.summary.records import CONVERTED, LEFT, OTHER, Cluster, Summary
 
-# Every cluster gets a card. Only so many get their own paths and flows, which keeps the file small.
-DETAILED_CLUSTERS = 40
+LARGEST_BYTES = 7_500_000
 
 
 def render_report(summary: Summary) -> str:
@@ -26,16 +25,21 @@ def render_report(summary: Summary) -> str:
     str
         An HTML document, to be stored as UTF-8.
     """
-    return _render("report.html", summary)
+    detailed = [cluster for cluster in rows.by_size(summary) if cluster.sessions]
+    page = _render("report.html", summary, detailed)
+    # Every cluster keeps its card, but the smaller ones give up their paths and flows until the file is small enough.
+    while len(page.encode()) > LARGEST_BYTES and detailed:
+        detailed = detailed[: len(detailed) // 2]
+        page = _render("report.html", summary, detailed)
+    return page
 
 
 def notebook_html(summary: Summary) -> str:
     """Write the headline figures and the clusters' cards as a fragment with no script, styled only within itself."""
-    return _render("notebook.html", summary)
+    return _render("notebook.html", summary, detailed=[])
 
 
-def _render(template: str, summary: Summary) -> str:
-    detailed = [cluster for cluster in rows.by_size(summary) if cluster.sessions][:DETAILED_CLUSTERS]
+def _render(template: str, summary: Summary, detailed: list[Cluster]) -> str:
     return _templates().get_template(template).render(summary=summary, palette=Palette(summary), detailed=detailed)
 
 

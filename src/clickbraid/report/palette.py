@@ -1,4 +1,4 @@
-"""How each group looks wherever it is drawn: a colour, and two letters for those who can't tell the colour."""
+"""How each group looks wherever it is drawn: a colour, and a few letters for those who can't tell the colour."""
 
 import re
 from itertools import chain, count
@@ -65,9 +65,10 @@ class Palette(dict[str, Swatch]):
         return self[OTHER]
 
     def _unused_tag(self, label: str) -> str:
-        """The initials of a label, or else its first letter with a later one, or with a number."""
+        """The short number that ends a label, or its initials, or its first letter with another or with a count."""
         parts: list[str] = re.findall(r"[^\W_]+", label) or ["/"]
         first, *others = parts
         taken = {swatch.tag.lower() for swatch in self.values()}
         seconds = chain((word[0].upper() for word in others), first[1:], *others, [""], map(str, count(2)))
-        return next(tag for second in seconds if (tag := first[0].upper() + second).lower() not in taken)
+        tags = chain(re.findall(r" (\d{1,3})$", label), (first[0].upper() + second for second in seconds))
+        return next(tag for tag in tags if tag.lower() not in taken)

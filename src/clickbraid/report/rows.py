@@ -10,6 +10,7 @@ from clickbraid.summary.records import UNCLASSIFIED, Change, Cluster, Summary, T
 
 # A step that fewer visits take is a side trip, and is shown as one.
 MAIN_STEP_SHARE = 0.5
+NOTABLE_EXIT_SHARE = 0.05
 # What can follow a step of a typical path: the fields of `PathStep` that add up to `reached`, and their names.
 FATES = {"went_on": "Go on", "converted": "End with a goal reached", "strayed": "Turn off the path", "left": "Leave"}
 
@@ -127,9 +128,10 @@ def is_one_page(cluster: Cluster) -> bool:
 
 
 def main_exit(cluster: Cluster) -> PathStep | None:
-    """The step at which the most leave, if there are steps to choose from."""
+    """The step at which the most leave, if there are steps to choose from and enough leave to be worth a mention."""
     steps = path(cluster)
-    return max((step for step in steps if step.left and len(steps) > 1), key=lambda step: step.left, default=None)
+    exits = [step for step in steps if step.left > NOTABLE_EXIT_SHARE * cluster.sessions and len(steps) > 1]
+    return max(exits, key=lambda step: step.left, default=None)
 
 
 def visits(cluster: Cluster) -> list[VisitView]:
