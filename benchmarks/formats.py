@@ -25,6 +25,7 @@ CUSTOM = '%{%Y-%m-%d %H:%M:%S}t.%{msec_frac}t %{%z}t %a %m "%U%q" %>s %D "%{User
 NGINX_JSON = (
     '{"t":"$msec","a":"$remote_addr","r":"$request","s":$status,"from":"$http_referer","ua":"$http_user_agent"}'
 )
+ZONE = "Europe/Berlin"
 HEADERS = {
     "iis": "#Fields: date time c-ip cs-method cs-uri-stem cs-uri-query cs(User-Agent) cs(Referer) sc-status sc-bytes",
     "cloudfront": "#Fields: date time x-edge-location sc-bytes c-ip cs-method cs-uri-stem sc-status cs(Referer) "
@@ -71,7 +72,7 @@ FORMATS = {
     '"https://www.example.com<target>","$session_id":"<session>","$referrer":"<referrer>"}}',
 }
 OPTIONS = {
-    "haproxy": ReadOptions(captured_request_headers=("Referer", "User-Agent"), timezone="Europe/Berlin"),
+    "haproxy": ReadOptions(captured_request_headers=("Referer", "User-Agent"), timezone=ZONE),
     "pasted apache": ReadOptions(log_format=CUSTOM),
     "pasted nginx json": ReadOptions(log_format=NGINX_JSON, escape="json"),
 }
@@ -106,7 +107,7 @@ def values(log: str, lines: int) -> pl.DataFrame:
         plus_agent=agent.str.replace_all(" ", "+"),
         coded_agent=agent.str.replace_all(" ", "%20"),
         clf=when.dt.strftime("%d/%b/%Y:%T %z"),
-        local=when.dt.strftime("%d/%b/%Y:%T%.3f"),
+        local=when.dt.convert_time_zone(ZONE).dt.strftime("%d/%b/%Y:%T%.3f"),
         iso=when.dt.strftime("%FT%T%.6fZ"),
         epoch=when.dt.strftime("%s%.3f"),
         date=when.dt.strftime("%F"),
