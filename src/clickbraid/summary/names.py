@@ -21,14 +21,18 @@ def name_cluster(themes: Sequence[Theme], one_page: bool, taken: Sequence[str]) 
 
 
 def _names(themes: Sequence[Theme], one_page: bool) -> Iterator[str]:
-    if one_page:
-        chosen = _choose(sorted((t for t in themes if t.reach >= MAJORITY), key=lambda t: -t.reach), themes)
-        name = f"One page: {chosen[0].label if chosen else 'various'}"
-    else:
-        name = _phrase(_main_themes(themes))
+    name = f"One page: {_landing(themes)}" if one_page else _phrase(_main_themes(themes))
     yield name
     yield from (f"{name} ({theme.label})" for theme in themes if theme.telling > 0 and theme.label not in name)
     yield from (f"{name} ({number})" for number in count(2))
+
+
+def _landing(themes: Sequence[Theme]) -> str:
+    common = sorted((theme for theme in themes if theme.reach >= MAJORITY), key=lambda theme: -theme.reach)
+    if not common:
+        return "various"
+    theme = _choose(common, themes)[0]
+    return theme.label if theme.reach >= NEARLY_ALL else f"mostly {theme.label}"
 
 
 def _main_themes(themes: Sequence[Theme]) -> list[Theme]:

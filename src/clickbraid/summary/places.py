@@ -11,9 +11,8 @@ import polars as pl
 
 from clickbraid.pages import url_tokens
 from clickbraid.summary.labels import has_words
-from clickbraid.tables.distinct import per_distinct
 
-DEEPEST_FOLDER = 4
+DEEPEST_FOLDER, MOST_PLACES = 4, 100
 # A folder or page that a fair share of a cluster sees is a place of its own if most who see the wider place see it,
 # or if it draws more of the wider place's views than it does in other clusters.
 FAIR_SHARE, MOST, LIFT = 0.25, 0.75, 2.0
@@ -34,7 +33,8 @@ class _Count(NamedTuple):
 def find_places(members: pl.DataFrame, least_reach: float) -> pl.DataFrame:
     """The `group` and `prefix` of each `cluster`'s places."""
     counts = _count(members).filter(pl.col("reach") >= pl.when(prefix="").then(least_reach).otherwise(FAIR_SHARE))
-    counts = counts.sort("cluster", "group", "prefix").with_row_index("row")
+    busiest = counts.sort("sessions", "views", "prefix", "group", descending=[True, True, False, False])
+    counts = busiest.group_by("cluster").head(MOST_PLACES).sort("cluster", "group", "prefix").with_row_index("row")
     chosen: dict[tuple[int, str], list[_Count]] = defaultdict(list)
     for count in map(_Count._make, counts.select(_Count._fields).iter_rows()):
         wider = [other for other in chosen[count.cluster, count.group] if count.prefix.startswith(other.prefix)]
@@ -46,14 +46,15 @@ def find_places(members: pl.DataFrame, least_reach: float) -> pl.DataFrame:
 
 def locate(members: pl.DataFrame, places: pl.DataFrame) -> np.ndarray:
     """For each view, the `number` of the narrowest of its cluster's places that holds it, or -1."""
-    keys = ["cluster", "group", "page"]
-    matches = members.select(keys).unique().join(places, on=["cluster", "group"])
-    narrow = matches.filter(pl.col("prefix") != "")
-    addresses = per_distinct(narrow["page"], lambda pages: _address(url_tokens(pages)))
-    narrow = narrow.filter(pl.lit(addresses).str.starts_with(pl.col("prefix"))).sort("prefix", descending=True)
-    found = pl.concat([narrow, matches.filter(prefix="")]).unique(keys, keep="first")
-    numbers = members.select(keys).join(found.select(*keys, "number"), on=keys, how="left", maintain_order="left")
-    return numbers["number"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+    keys, is_narrow = ["cluster", "group"], pl.col("prefix") != ""
+    views = members.select(*keys, "page")
+    pages = views.join(places.filter(is_narrow), on=keys, how="semi").unique()
+    pages = pages.with_columns(address=_address(url_tokens(pages["page"]))).join(places.filter(is_narrow), on=keys)
+    within = pages.filter(pl.col("address").str.starts_with(pl.col("prefix"))).sort("prefix", descending=True)
+    narrowest = within.unique([*keys, "page"], keep="first").select(*keys, "page", narrow="number")
+    found = views.join(places.filter(~is_narrow), on=keys, how="left", maintain_order="left")
+    found = found.join(narrowest, on=[*keys, "page"], how="left", maintain_order="left")
+    return found.select(pl.coalesce("narrow", "number", -1).cast(pl.Int32)).to_series().to_numpy(writable=True)
 
 
 def narrowed(group: str, prefix: str) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 from clickbraid.summary.labels import PLACEHOLDER, has_words, noun, wordings
 from clickbraid.summary.places import folders
 
-LEAST_REACH, MOST_THEMES = 0.1, 40
+LEAST_REACH, MOST_THEMES, LONGEST_SLUG = 0.1, 40, 120
 WHOLE_SITE = 0.8  # A folder with this share of all views is where the site lives, not a section of it.
 WORD_PAGES, WORD_WEIGHT = 3, 0.8  # A word is a theme if it spans some pages, and tells clearly more than their folder.
 STOP_WORD = (
@@ -35,40 +35,43 @@ class Theme(NamedTuple):
 
 def find_themes(members: pl.DataFrame, one_page: set[int]) -> dict[int, list[Theme]]:
     """Each cluster's themes, the most telling first."""
-    members = members.with_columns(when=((pl.int_range(pl.len()) + 0.5) / pl.len()).over("session"))
-    theme, reach, rival = ("text", "word"), pl.col("reach"), ~pl.col("cluster").is_in(one_page)
-    holders = _holders(members)
-    sizes = members.group_by("cluster").agg(size=pl.col("session").n_unique())
+    holders, keys = _holders(members), ["cluster", "text", "word"]
+    best = _most_telling(members, holders, one_page)
+    seen = members.select("cluster", "page").unique().join(holders, on="page")
+    pages = seen.join(best, on=keys, how="semi", nulls_equal=True).group_by(keys).agg("page")
+    best = best.join(pages, on=keys, nulls_equal=True, maintain_order="left")
+    best = best.filter(pl.col("word").is_null() | (pl.col("page").list.len() >= WORD_PAGES))
+    texts = [f"/{word} {noun(text)}s" if word else text for text, word in best.select("text", "word").iter_rows()]
+    themes = defaultdict(list)
+    for row, (label, *_) in zip(best.iter_rows(named=True), wordings(texts), strict=True):
+        is_numbered_folder = row["text"].endswith("/*") and not has_words(row["text"].split("/")[-2])
+        if label != "Page" and not is_numbered_folder:
+            figures = row["reach"], row["telling"], row["views"], row["when"]
+            themes[row["cluster"]].append(Theme(label, frozenset(row["page"]), *figures, bool(row["word"])))
+    return themes
+
+
+def _most_telling(members: pl.DataFrame, holders: pl.DataFrame, one_page: set[int]) -> pl.DataFrame:
+    theme, reach, sessions = ("text", "word"), pl.col("reach"), pl.col("session").n_unique()
+    sizes = members.group_by("cluster").agg(size=sessions)
     # One-page clusters are many and each sees almost nothing, so they would make every theme look rare elsewhere.
+    rival = ~pl.col("cluster").is_in(one_page)
     rivals = (sizes.select(rival.sum()).item() - rival.cast(pl.Int32)).clip(1)
     elsewhere = ((reach * rival).sum().over(theme) - reach * rival) / rivals
     weight = pl.when(pl.col("word").is_null()).then(1).otherwise(WORD_WEIGHT)
-    best = (
-        members.lazy()
-        .join(holders.lazy(), on="page")
+    # Figures are rounded because the order of a sum, and so its last digit, depends on the threads.
+    return (
+        members.select("cluster", "session", "page", when=((pl.int_range(pl.len()) + 0.5) / pl.len()).over("session"))
+        .join(holders, on="page")
         .group_by("cluster", *theme)
-        .agg(pl.col("when").mean().round(6), views=pl.len(), sessions=pl.col("session").n_unique())
-        .join(sizes.lazy(), on="cluster")
+        .agg(pl.col("when").mean().round(6), views=pl.len(), sessions=sessions)
+        .join(sizes, on="cluster")
         .with_columns(reach=pl.col("sessions") / pl.col("size"))
         .with_columns(telling=((reach - elsewhere) * weight).round(6))
         .filter(reach >= LEAST_REACH)
         .sort("telling", "views", pl.col("text").str.len_bytes(), *theme, descending=True)
         .filter(pl.int_range(pl.len()).over("cluster") < MOST_THEMES)
-        .collect()
     )
-    seen = members.select("cluster", "page").unique().join(holders, on="page")
-    pages = (
-        seen.join(best, on=["cluster", *theme], how="semi", nulls_equal=True).group_by("cluster", *theme).agg("page")
-    )
-    best = best.join(pages, on=["cluster", *theme], nulls_equal=True, maintain_order="left")
-    best = best.filter(pl.col("word").is_null() | (pl.col("page").list.len() >= WORD_PAGES))
-    texts = [f"/{word} {noun(text)}s" if word else text for text, word in best.select(theme).iter_rows()]
-    themes = defaultdict(list)
-    for row, labels in zip(best.iter_rows(named=True), wordings(texts), strict=True):
-        if labels[0] != "Page" and (not row["text"].endswith("/*") or has_words(row["text"].split("/")[-2])):
-            figures = row["reach"], row["telling"], row["views"], row["when"]
-            themes[row["cluster"]].append(Theme(labels[0], frozenset(row["page"]), *figures, bool(row["word"])))
-    return themes
 
 
 def _holders(members: pl.DataFrame) -> pl.DataFrame:
@@ -76,7 +79,7 @@ def _holders(members: pl.DataFrame) -> pl.DataFrame:
     pages = members.group_by("page", "group").len()
     sections = folders(pages).filter(pl.col("len").sum().over("prefix") < WHOLE_SITE * len(members))
     varied = pages.filter(pl.col("group").str.contains(PLACEHOLDER.pattern))
-    words = pl.col("page").str.to_lowercase().str.extract_all(r"\p{L}{3,}")
+    words = pl.col("page").str.tail(LONGEST_SLUG).str.to_lowercase().str.extract_all(r"\p{L}{3,}").list.unique()
     fixed = pl.col("group").str.to_lowercase().str.contains(pl.col("word"), literal=True)
     worded = varied.with_columns(word=words).explode("word").filter(~fixed, ~pl.col("word").str.contains(STOP_WORD))
     themes = [
