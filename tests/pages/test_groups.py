@@ -18,6 +18,7 @@ SITE = pl.Series(
         *(f"/why-we-love-{word}/" for word in WORDS[:20]),
         *(f"/best-{word}-lamp/dp/B07K9{number}QDF" for number, word in enumerate(WORDS[:20])),
         *(f"/wiki/{subject}/{subject}{word}" for subject in WORDS[:12] for word in WORDS[:12]),
+        *(f"/dept/{word}/{word}-news" for word in WORDS[:6] * 2),
         *(f"/index.php?view=article&id={number}" for number in range(20)),
         *(f"/?page={number}" for number in range(3)),
     ]
@@ -45,6 +46,7 @@ def groups():
         ("/a-red-lamp/dp/0465034993", "/{slug}/dp/{id}"),
         ("/wiki/bam/unseen", "/wiki/bam/{slug}"),
         ("/index.php?view=article&id=999", "/index.php?view=article&id={id}"),
+        ("/dept/bam/bam-news", "/dept/bam/bam-news"),
         ("/?page=9", "/?page={n}"),
         ("/new/section/17", "/new/section/{id}"),
         ("/reset/{token}", "/reset/{token}"),

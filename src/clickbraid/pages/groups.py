@@ -21,7 +21,7 @@ SMALL_SITE = 100
 MAIN_SHARE = 0.02
 # The words at the top of a site are its main pages. This many keep their names.
 TOP_NAMES = 100
-# A section has this many children that its siblings lack, and this share of all views.
+# A section has this share of all views, and this many children that its siblings lack, or most of its views in such.
 SECTION_CHILDREN, SECTION_SHARE = 4, 0.002
 # A variable at the top or in a query that takes this share of all views says nothing. Its busiest pages stay apart.
 FLAT_SHARE, FLAT_NAMES = 0.8, 1000
@@ -91,7 +91,7 @@ def _own_group(patterns: tuple[str, ...]) -> pl.Expr:
 
 
 def _children(level: pl.DataFrame) -> pl.DataFrame:
-    """A row for each name at each node, busiest first."""
+    """A row for each name at each node, busiest first. Its `own` children are those that no sibling has."""
     below, views = pl.col("below"), pl.col("views")
     return (
         level.group_by("node", "name", "shape", "below")
@@ -102,6 +102,7 @@ def _children(level: pl.DataFrame) -> pl.DataFrame:
             views.sum(),
             ending=(views * below.is_null()).sum() / views.sum(),
             own_children=pl.col("own").sum(),
+            own_share=(views * pl.col("own")).sum() / views.sum(),
             is_folder=below.str.starts_with("/").any(),
         )
         .sort("views", "name", descending=[True, False])
@@ -126,9 +127,11 @@ def _keeps_its_name(share: pl.Expr) -> pl.Expr:
     """Whether a child is unlike the family that it would join."""
     shape, top, is_folder = pl.col("shape"), pl.col("top"), pl.col("is_folder")
     place = pl.int_range(pl.len()).over("node", "shape")
-    is_section = (pl.col("own_children") >= SECTION_CHILDREN) & (share >= SECTION_SHARE)
+    few_siblings = pl.len().over("node") < LARGE_FAMILY
+    leads_elsewhere = (shape == "word") & few_siblings & (pl.col("own_share") > 0.5)
+    is_section = ((pl.col("own_children") >= SECTION_CHILDREN) | leads_elsewhere) & (share >= SECTION_SHARE)
     folder_among_pages = is_folder & (is_folder.mean().over("node") < 0.2)
-    towers = (pl.len().over("node") < LARGE_FAMILY) & (share >= MAIN_SHARE) & (share >= 4 * share.mean().over("node"))
+    towers = few_siblings & (share >= MAIN_SHARE) & (share >= 4 * share.mean().over("node"))
     is_main = pl.col("name").str.contains(vocabulary.HUB) | (top & (place < TOP_NAMES)) | towers
     is_flat = (top | pl.col("query")) & ((share * pl.col("ending")).sum().over("node") >= FLAT_SHARE)
     return (
