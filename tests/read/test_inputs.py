@@ -109,6 +109,7 @@ def tarred():
         (b"", "is empty"),
         (gzip.compress(b"\n"), "is empty"),
         (b"Dear Ines,\nthe logs are in the other folder.\n", "--log-format"),
+        (b"Each page of a visit is logged here\n", "neither"),
         (bytes(range(256)) * 9, "neither"),
         (b"\x1f\x8b\x08", "cut short"),
         (b"PK\x03\x04", "ZIP"),

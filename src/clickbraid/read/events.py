@@ -104,19 +104,16 @@ def _typed(column: pl.Series, role: str) -> pl.Series:
 def _times(fields: Fields, layout: Layout, options: ReadOptions) -> pl.Series:
     parts = [fields.spans[role] for role in TIME_ROLES if role in dict(layout.roles)]
     fields = fields._replace(spans=dict(zip(("time", "time1"), parts, strict=False)))
-    return fields.times(
-        options.timezone,
-        options.date_pattern,
-        day_first=DAY_FIRST.get(options.date_format or "", bool(layout.day_first)),
-    )
+    day_first = DAY_FIRST.get(options.date_format or "", bool(layout.day_first))
+    return fields.times(options.timezone, options.date_pattern, day_first=day_first)
 
 
 def _from_json(column: pl.Series, paths: dict[str, str]) -> dict[str, pl.Series]:
     """The roles that lie within a column that is nested or holds JSON."""
-    wrapped = (
-        column.to_frame("_").to_struct().struct.json_encode() if column.dtype.is_nested() else '{"_":' + column + "}"
-    )
-    cells = Fields.of(wrapped.to_frame("cell"))
+    if column.dtype.is_nested():
+        cells = Fields.of(column.to_frame("_").select(cell=pl.struct("_").struct.json_encode()))
+    else:
+        cells = Fields.of(('{"_":' + column + "}").to_frame("cell"))
     keys = Keys({role: [f"_.{path}"] for role, path in paths.items()}, kept=paths)
     whole, found = keys.scan(cells.text, cells.spans["cell"])
     spans = {role: np.zeros((len(column), 2), np.int32) for role in paths}
@@ -126,9 +123,8 @@ def _from_json(column: pl.Series, paths: dict[str, str]) -> dict[str, pl.Series]
 
 
 def _finish(columns: dict[str, pl.Series], layout: Layout, options: ReadOptions) -> pl.DataFrame:
-    if "time" in columns and isinstance(columns["time"].dtype, pl.Datetime):
-        time = columns["time"]
-        columns["time"] = time.cast(TIME) if time.dtype.time_zone else in_utc(time, options.timezone)  # type: ignore[attr-defined]
+    if "time" in columns and isinstance(kind := columns["time"].dtype, pl.Datetime):
+        columns["time"] = columns["time"].cast(TIME) if kind.time_zone else in_utc(columns["time"], options.timezone)
     elif "time" in columns:
         stamps = pl.DataFrame({role: columns[role] for role in TIME_ROLES if role in columns})
         columns["time"] = _times(Fields.of(stamps), layout, options)

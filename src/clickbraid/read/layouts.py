@@ -21,6 +21,7 @@ from clickbraid.read.session_lines import session_lines
 SEPARATORS = ",\t;| "
 MAX_TITLE_LINES = 30
 SAMPLE_ROWS = 200
+HEAD_LINES = 1000
 COLUMN_NAME = re.compile(r"[^\W\d][\w .$():/-]{0,60}")
 TIME_NAME = re.compile(r"(?i:time|stamp|when|[ _]at$)|[a-z]At$")
 NUMERIC_DATE = re.compile(r"\d\d?[/-]\d\d?[/-]\d\d")
@@ -65,18 +66,20 @@ class Layout(NamedTuple):
 
 def text_layout(name: str, head: bytes, options: ReadOptions) -> Layout | None:
     """The layout of a table that begins so, or None if this is no table."""
-    lines = [line.strip("\r\ufeff") for line in head.decode(errors="replace").split("\n")]
+    lines = [line.strip("\r\ufeff") for line in head.decode(errors="replace").split("\n", HEAD_LINES)[:HEAD_LINES]]
     if options.session_lines:
         return _sessions(lines, certain=True)
     for guess in _headers(lines):
-        if is_complete(find_roles(guess.header, options)) and _fits(guess, lines):
+        roles = find_roles(guess.header, options)
+        prose = guess.separator == " " and 2 * len(roles) <= len(guess.header)
+        if is_complete(roles) and not prose and _fits(guess, lines):
             return _delimited(name, guess, lines, options)
     if layout := _json_lines(name, lines, options) or _sessions(lines, certain=False):
         return layout
     for guess in _headers(lines):
         names = [cell for cell in guess.header if cell]
         named = len(names) > 1 and all(map(COLUMN_NAME.fullmatch, names))
-        if named and guess.separator != " " and _fits(guess, lines) and any(lines[guess.skip :]):
+        if named and guess.separator not in " |" and _fits(guess, lines) and any(lines[guess.skip :]):
             return _delimited(name, guess, lines, options)  # To be told which column is missing.
     return None
 

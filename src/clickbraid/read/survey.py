@@ -20,6 +20,11 @@ from clickbraid.read.options import ReadOptions
 HEAD_BYTES = 1 << 16
 MAX_NOISE = 8 << 20  # How far into a file a log's first readable line may be.
 PARQUET, PARQUET_RATIO = b"PAR1", 5
+UNMATCHED = "has no line that matches the log_format. Check it against the server's config."
+UNKNOWN = (
+    "is neither an access log in a known format nor an event table. "
+    "For a log, give the server's format string with --log-format; for a session a line, --session-lines."
+)
 OTHER_FILES = {
     re.compile(rb"PK\x03\x04"): "is a ZIP archive or a workbook. Unpack it, or save the sheet as CSV.",
     re.compile(rb"(?s).{257}ustar[ \0]"): "is a tar archive. Unpack it, and name the folder.",
@@ -66,15 +71,7 @@ def survey(file: File, options: ReadOptions) -> Surveyed:
         return Surveyed(file, "unusable", f"{file.name} is {head.damage}, and none of it can be read.")
     if head.whole and not head.text.decode("utf-8-sig", "replace").strip():
         return Surveyed(file, "empty", f"{file.name} is empty.")
-    if options.log_format:
-        return Surveyed(
-            file,
-            "unusable",
-            f"{file.name} has no line that matches the log_format. Check it against the server's config.",
-        )
-    problem = f"{file.name} is neither an access log in a known format nor an event table."
-    remedy = "For a log, give the server's format string with --log-format; for a session a line, --session-lines."
-    return Surveyed(file, "unusable", f"{problem} {remedy}")
+    return Surveyed(file, "unusable", f"{file.name} {UNMATCHED if options.log_format else UNKNOWN}")
 
 
 def _head(file: File, size: int) -> Head:
