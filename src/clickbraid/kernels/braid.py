@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from clickbraid.kernels.lean import lean_kernel, subroutine
+from clickbraid.kernels.jit import lean_kernel, subroutine
 
 # Columns of `Clicks.names`. The first LEVELS name a page ever more coarsely; SOURCE is the referring page.
 PAGE, FOLDER, GROUP, SECTION, SOURCE = range(5)

@@ -1,7 +1,4 @@
-"""What the reading kernels need of a processor and Numba has no word for. LLVM provides it on every kind.
-
-These are compiled into their callers, so after a change here, delete the `__pycache__` beside this file.
-"""
+"""What the reading kernels need of a processor and Numba has no word for. LLVM provides it on every kind."""
 
 from collections.abc import Callable
 from typing import Any

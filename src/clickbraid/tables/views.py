@@ -16,6 +16,8 @@ def as_frame(table: Any, *, needs: Sequence[str], name: str) -> pl.DataFrame:
     """Take a Polars, pandas or Arrow table that has the columns needed."""
     try:
         frame = table.collect() if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)
+    except ValueError as error:
+        raise InputError(f"{name} can't be converted: {error}. Give each column values of one type.") from error
     except TypeError as error:
         raise InputError(f"{name} must be a Polars, pandas or Arrow table, not {type(table).__name__}.") from error
     if missing := [column for column in needs if column not in frame.columns]:
