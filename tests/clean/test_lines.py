@@ -8,6 +8,7 @@ DAY = 86_400
 URLS = {
     "asset": ["/site.CSS?v=3", "/a.png;jsessionid=9", "/_next/image?url=x", "/favicon.ico"],
     "feed": ["/feed/", "/blog/atom.xml", "/index.php?format=feed"],
+    "URL too long": ["/" + "x" * 2000, "/a" * 33],
     "data file": ["/stock.json", "/logs/today.log"],
     "site file": ["/sitemap-2.xml", "/.well-known/security.txt", "/healthz"],
     "back office": ["/wp-admin/edit.php", "/blog/wp-login.php", "/administrator/", "/admin", "/.env"],

@@ -147,6 +147,7 @@ def _not_pages(columns: tuple[str, ...]) -> dict[str, pl.Expr]:
         "data file": pl.col("data"),
     }
     return {
+        "URL too long": pl.col("too_long"),
         **{name: holds & ~pl.col("chosen") for name, holds in by_url.items()},
         "error": status >= 400,
         "no page shown": ~method.is_in(["GET", "POST", "PUT", "PATCH", "DELETE"])

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import polars as pl
 
 UNWANTED = ("outside the period", "other host", "excluded address", "excluded path", "excluded agent")
-INCOMPLETE = ("not a page view", "no page", "no visitor")
+INCOMPLETE = ("not a page view", "no page", "no visitor", "URL too long")
 DECLARED_ROBOTS = (
     *("robot: search engine", "robot: AI crawler", "robot: SEO tool", "robot: advertising", "robot: link preview"),
     *("robot: feed reader", "robot: monitor", "robot: scanner", "robot: archiver", "robot: research"),

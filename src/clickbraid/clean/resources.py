@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from clickbraid.pages import beyond_limits
+
 SUFFIX = r"\.([a-z0-9]{1,11})(?:;[^/]*)?$"
 ASSET_SUFFIXES = (
     *("css", "js", "mjs", "map", "wasm", "swf", "class", "htc", "axd", "xsl", "webmanifest"),
@@ -49,5 +51,6 @@ def describe_paths(paths: pl.Series) -> pl.DataFrame:
         api=path.str.contains(API_PATH),
         maybe_api=path.str.contains(MAYBE_API_PATH) & ~suffix.str.contains("htm"),
         data=suffix.is_in(DATA_SUFFIXES),
+        too_long=beyond_limits(path),
         download=suffix.is_in(DOWNLOAD_SUFFIXES),
     )

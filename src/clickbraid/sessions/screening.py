@@ -6,7 +6,7 @@ from clickbraid.clean import li2009, lines
 from clickbraid.clean.reasons import REASON, first_reason
 from clickbraid.errors import InputError
 from clickbraid.kernels.hashing import mix
-from clickbraid.pages import split_urls
+from clickbraid.pages import beyond_limits, split_urls
 from clickbraid.sessions.options import VisitOptions
 from clickbraid.tables.distinct import per_distinct, stable_hash
 from clickbraid.tables.sifted import Sifted, sift
@@ -56,8 +56,12 @@ def _screen_events(events: pl.DataFrame, options: VisitOptions) -> Sifted:
     keys = _event_keys(events, options.seed)
     judged = lines.judge_events(events, options)
     given = pl.col("reason").cast(REASON) if "reason" in events.columns else pl.lit(None, REASON)
-    missing = first_reason({"no page": pl.col("page").is_null(), "no visitor": pl.lit(keys["visitor_key"].is_null())})
-    reason = events.with_columns(reason=pl.coalesce(given, missing, judged["reason"]))["reason"]
+    faults = {
+        "no page": pl.col("page").is_null(),
+        "no visitor": pl.lit(keys["visitor_key"].is_null()),
+        "URL too long": beyond_limits(pl.col("path")),
+    }
+    reason = events.with_columns(reason=pl.coalesce(given, first_reason(faults), judged["reason"]))["reason"]
     kept = [name for name in ("position", "host", "path", "query", *EVENT_COLUMNS) if name in events.columns]
     return sift(events.select(kept).with_columns(*keys, *judged).with_columns(reason))
 
