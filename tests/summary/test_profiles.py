@@ -89,6 +89,12 @@ def test_flat_ids_are_named_by_page_and_never_by_template():
     assert names(*clusters, groups={"": "/{id}"}) == ["Page 1 → Page 2", "Page 3 → Page 4", "Assorted pages"]
 
 
+def test_pages_that_differ_by_query_are_named_by_its_values():
+    article, gallery = "/index.php?view=article&id=49", "/index.php?view=gallery&id=2"
+    clusters = {f"{article} {gallery}": 9}, {"/index.php?view=map /index.php?view=contact": 9}
+    assert names(*clusters) == ["Article 49 → Gallery 2", "Map → Contact"]
+
+
 def test_single_pages_with_nothing_in_common_have_one_step_for_all():
     summary = run(views_of({"/": 9}, {f"/page-{letter}": 2 for letter in "abcde"})).summary
     assert [cluster.name for cluster in summary.clusters] == ["One page: Home", "One page: various"]

@@ -56,11 +56,10 @@ def compare(
     def compared(cluster: Cluster) -> Cluster:
         if cluster.id not in shares:
             return replace(cluster, new=True)
+        renamed_now = cluster.name != profiles.clusters[cluster.id].name
         return replace(
             cluster,
-            name=before.clusters[cluster.id].name
-            if cluster.name == profiles.clusters[cluster.id].name
-            else cluster.name,
+            name=cluster.name if renamed_now else before.clusters[cluster.id].name,
             change=shares[cluster.id],
             leaving=_most_changed(cluster, leaving),
             traffic=_with_changes(cluster.traffic, cluster.id, goal_rates),

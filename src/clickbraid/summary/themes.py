@@ -77,7 +77,8 @@ def _most_telling(members: pl.DataFrame, holders: pl.DataFrame, one_page: set[in
 def _holders(members: pl.DataFrame) -> pl.DataFrame:
     """Each `page` beside the `text` of each theme that holds it. A theme with a `word` is a part of that group."""
     pages = members.group_by("page", "group").len()
-    sections = folders(pages).filter(pl.col("len").sum().over("prefix") < WHOLE_SITE * len(members))
+    is_section = pl.col("len").sum().over("prefix") < WHOLE_SITE * len(members)
+    sections = folders(pages).filter(is_section, ~pl.col("prefix").str.contains("?", literal=True))
     varied = pages.filter(pl.col("group").str.contains(PLACEHOLDER.pattern))
     words = pl.col("page").str.tail(LONGEST_SLUG).str.to_lowercase().str.extract_all(r"\p{L}{3,}").list.unique()
     fixed = pl.col("group").str.to_lowercase().str.contains(pl.col("word"), literal=True)

@@ -23,7 +23,7 @@ LONGEST_TEXT = 300
 
 
 def summarise(views: pl.LazyFrame, sessions: pl.LazyFrame, profiles: Profiles, facts: RunFacts) -> Summary:
-    """Add up a run, in memory that doesn't grow with its views.
+    """Add up a run, in memory that grows with its distinct pages and visitors, and not with its views.
 
     Parameters
     ----------
@@ -126,6 +126,7 @@ def _steps(profile: Profile, reached: Counter[int], endings: Counter[Any], goals
             group=step.group,
             label=step.label,
             page=step.page,
+            # A goal that is one page among a step's many doesn't make the step a goal.
             goal=is_goal[at] and endings[at, False, True] >= endings[at, False, False],
             reached=reached[at],
             converted=endings[at, False, True] + endings[at, True, True],

@@ -1,7 +1,7 @@
 """What is said alike of all sessions and of each cluster's, from streaming counts of the table of sessions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from clickbraid.summary.records import ANY_GOAL, CONVERTED, LEFT, OTHER, Count, 
 from clickbraid.summary.sessions import ROUTE_STOPS
 
 TOP_PAGES, TOP_GROUPS = 10, 7
-LEAST_FLOW = 0.01  # A group with less than this share of sessions at a stop is one of the others.
+LEAST_FLOW = 0.02  # A group with less than this share of the sessions that get to a stop is one of the others.
 MOST_PERIODS = 100
 PERIODS = {
     "hour": ("1h", timedelta(hours=1)),
@@ -60,7 +60,7 @@ def measure_traffic(
     tops = {column: _commonest(sessions, column) for column in ("source", "device", "entry", "exit")}
     reached = tally_items(sessions, "goals") if goals else {}
     converted = tally(count_by(sessions, CONVERTS))
-    moves = _count_moves(sessions, {scope: counts.total() for scope, counts in lengths.items()})
+    moves = _count_moves(sessions)
     durations: Tallies = defaultdict(Counter)
     starts: Tallies = defaultdict(Counter)
     if periods.unit:
@@ -113,17 +113,17 @@ def _spread(counts: Counter[float]) -> Spread | None:
     return Spread(low, median, high, float(np.average(values, weights=weights)))
 
 
-def _count_moves(sessions: pl.LazyFrame, sizes: Mapping[int, int]) -> dict[int, list[Flow]]:
+def _count_moves(sessions: pl.LazyFrame) -> dict[int, list[Flow]]:
     """Each scope's flows, which name the largest groups at each stop."""
     stops = [pl.col("route").list.get(stop, null_on_oob=True) for stop in range(ROUTE_STOPS)]
     ending = pl.when(CONVERTS).then(pl.lit(CONVERTED)).otherwise(pl.lit(LEFT))
     flows, sources = defaultdict(list), None
     for step, (source, target) in enumerate(pairwise(stops)):
         moves = count_by(sessions, source.alias("source"), target.fill_null(ending).alias("target")).drop_nulls()
-        targets = _largest(moves, "target", sizes)
+        targets = _largest(moves, "target")
         merged = moves.group_by(
             "cluster",
-            source=_shown(moves, "source", _largest(moves, "source", sizes) if sources is None else sources),
+            source=_shown(moves, "source", _largest(moves, "source") if sources is None else sources),
             target=_shown(moves, "target", targets),
         ).agg(pl.col("count").sum())
         for scope, *flow in merged.sort(-pl.col("count"), "source", "target").iter_rows():
@@ -132,10 +132,10 @@ def _count_moves(sessions: pl.LazyFrame, sizes: Mapping[int, int]) -> dict[int, 
     return flows
 
 
-def _largest(moves: pl.DataFrame, end: str, sizes: Mapping[int, int]) -> pl.DataFrame:
+def _largest(moves: pl.DataFrame, end: str) -> pl.DataFrame:
     ends = moves.filter(~pl.col(end).is_in([LEFT, CONVERTED])).group_by("cluster", group=end).agg(pl.col("count").sum())
-    size = pl.col("cluster").replace_strict(sizes, default=0, return_dtype=pl.Int64)
-    return top_counts(ends.filter(pl.col("count") >= LEAST_FLOW * size), "group", TOP_GROUPS)
+    going = pl.col("count").sum().over("cluster")
+    return top_counts(ends.filter(pl.col("count") >= LEAST_FLOW * going), "group", TOP_GROUPS)
 
 
 def _shown(moves: pl.DataFrame, end: str, largest: pl.DataFrame) -> pl.Expr:
