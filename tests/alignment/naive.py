@@ -55,8 +55,10 @@ def any_matrix(measure, sequences):
     )
 
     def gain(step, other):
-        value = gains[codes[step], codes[other]] * math.sqrt(weights[step] * weights[other])
-        if scoring.identities[codes[step]] == scoring.identities[codes[other]] and seconds[step] + seconds[other] > 0:
+        same = scoring.identities[codes[step]] == scoring.identities[codes[other]]
+        value = scoring.same_gain if same else gains[codes[step], codes[other]]
+        value *= math.sqrt(weights[step] * weights[other])
+        if same and seconds[step] + seconds[other] > 0:
             shorter, longer = sorted([seconds[step], seconds[other]])
             value *= scoring.time_floor + (1 - scoring.time_floor) * shorter / longer
         return value

@@ -8,13 +8,12 @@ import clickbraid as cb
 from clickbraid.alignment import Li2009, pairs, tiles
 from clickbraid.alignment.measures import MEASURES
 from clickbraid.alignment.pairs import compare
-from clickbraid.kernels.alignment import best_gains
-from clickbraid.kernels.lanes import LANES
+from clickbraid.kernels.alignment import LANES, best_gains
 from clickbraid.tables.views import as_views, strand_runs
 from tests.alignment import naive
 from tests.alignment.builders import random_views, views_of
 
-PAGES = st.sampled_from(["/", "/a", "/a/", "/a/b", "/a/c", "/a/b/c", "/d/b"])
+PAGES = st.sampled_from(["/", "/a", "/a/", "/a/b", "/a/c", "/a/e", "/a/b/c", "/d/b", "/d", "/e", "/b/a"])
 SESSIONS = st.lists(st.lists(PAGES, min_size=1, max_size=6), min_size=1, max_size=6)
 
 
@@ -65,16 +64,22 @@ def test_a_pair_has_exactly_one_value_however_the_work_is_cut(name, monkeypatch)
 def test_the_lanes_in_numpy_do_what_their_instructions_do(monkeypatch):
     views = random_views(35, timed=True)
     compiled = cb.similarity(views)
-    monkeypatch.setattr(pairs, "best_gains", np.errstate(invalid="ignore")(getattr(best_gains, "py_func", best_gains)))
+    monkeypatch.setattr(pairs, "best_gains", np.errstate(all="ignore")(getattr(best_gains, "py_func", best_gains)))
     assert np.array_equal(cb.similarity(views), compiled)
 
 
 def test_a_session_with_more_pages_than_a_tile():
-    pages = [f"/p{page}" for page in range(3000)]
+    pages = [f"/p{page}/details" for page in range(3000)]
     assert cb.similarity(views_of(pages, pages[:1000] + pages[1500:]))[0, 1] == pytest.approx((50_000 - 5_000) / 50_000)
 
 
-def test_no_table_grows_with_the_square_of_the_pages():
+def test_equal_viewing_times_are_exactly_alike():
+    views = views_of(*([("/a", 0), ("/b", seconds)] for seconds in range(300)))
+    assert np.all(cb.similarity(views, views).diagonal() == 1)
+
+
+def largest_table(url):
+    """The most gains asked for at once, of 600 sessions whose 6,000 pages all differ."""
     shapes = []
 
     class Watched(Li2009):
@@ -82,6 +87,14 @@ def test_no_table_grows_with_the_square_of_the_pages():
             scoring = super().scoring(pages)
             return scoring._replace(gains=lambda *sides: shapes.append(tuple(map(len, sides))) or scoring.gains(*sides))
 
-    views = views_of(*([f"/{session}/{step}" for step in range(10)] for session in range(600)))
+    views = views_of(*([url.format(session * 10 + step) for step in range(10)] for session in range(600)))
     cb.similarity(views, measure=Watched())
-    assert max(rows * columns for rows, columns in shapes) <= tiles.ROW_TILE.pages * tiles.COLUMN_TILE.pages < 6000**2
+    return max(rows * columns for rows, columns in shapes)
+
+
+def test_no_table_grows_with_the_square_of_the_pages():
+    assert largest_table("/{}/details") <= tiles.ROW_TILE.pages * tiles.COLUMN_TILE.pages < 6000**2
+
+
+def test_siblings_share_their_gains():
+    assert largest_table("/products/{}") == 1

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from clickbraid.alignment.measure import Scoring
 from clickbraid.alignment.sequences import Sequences, sequences_of
 from clickbraid.errors import OptionError
+from clickbraid.kernels.hashing import mix
 from clickbraid.kernels.prefixes import url_similarities
 from clickbraid.pages import url_tokens
 from clickbraid.records import Record
@@ -34,8 +35,8 @@ class Li2009(Record, frozen=True, tag="li2009"):
         return replace(sequences, seconds=viewing_time(sequences.seconds, size, self.round_trip).astype(np.float32))
 
     def scoring(self, pages: pl.DataFrame) -> Scoring:
-        tokens = url_tokens(pages["page"])
-        codes, offsets = _coded(tokens)
+        codes, offsets = _coded(url_tokens(pages["page"]))
+        identities, stand_ins = _identities_and_stand_ins(codes, offsets)
 
         def gains(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
             table = url_similarities(codes, offsets, rows, columns)
@@ -43,10 +44,14 @@ class Li2009(Record, frozen=True, tag="li2009"):
             table += LEAST_GAIN
             return table
 
-        return Scoring(gains, encode(tokens.list.join("/")).codes, time_floor=LEAST_GAIN / MOST_GAIN, gap=GAP)
+        floor = LEAST_GAIN / MOST_GAIN
+        return Scoring(gains, identities, time_floor=floor, same_gain=MOST_GAIN, gap=GAP, stand_ins=stand_ins)
 
     def normalise(self, gain: np.ndarray, size: np.ndarray, other_size: np.ndarray) -> np.ndarray:
-        return np.asarray((gain + GAP * (size + other_size)) / (MATCH * np.minimum(size, other_size)))
+        score: np.ndarray = GAP * size + GAP * other_size
+        score += gain
+        score /= np.minimum(MATCH * size, MATCH * other_size)
+        return score
 
 
 def url_similarity(page: str, other: str) -> float:
@@ -57,7 +62,10 @@ def url_similarity(page: str, other: str) -> float:
     >>> round(url_similarity("/Lab/sjxs/shsjsx/bysx.htm", "/Lab/sjxs/sxgztl.htm"), 6)
     0.7
     """
-    codes, offsets = _coded(url_tokens(pl.Series([page, other])))
+    tokens = url_tokens(pl.Series([page, other]))
+    if tokens.n_unique() == 1:
+        return 1.0
+    codes, offsets = _coded(tokens)
     return float(url_similarities(codes, offsets, np.array([0], np.int32), np.array([1], np.int32))[0, 0])
 
 
@@ -77,6 +85,22 @@ def page_similarity(page: str, other: str, seconds: float | None = None, other_s
 def page_score(similarity: float) -> float:
     """Eq. 8: what pairing two pages of this similarity adds to the score of an alignment."""
     return MISMATCH + (MATCH - MISMATCH) * similarity
+
+
+def _identities_and_stand_ins(codes: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Siblings with no page below them are equally like any other page, so the first stands in for them all."""
+    starts = np.repeat(offsets[:-1], np.diff(offsets))
+    hashes = mix(codes, np.arange(len(codes)) - starts)
+    before = np.cumsum(hashes) - hashes
+    ancestors = before - before[starts]  # A path is known by the sum of its tokens' hashes.
+    lasts = offsets[1:] - 1
+    parents, paths = ancestors[lasts], (ancestors + hashes)[lasts]
+    return _first_equal(paths), _first_equal(np.where(np.isin(paths, ancestors), paths, ~parents))
+
+
+def _first_equal(values: np.ndarray) -> np.ndarray:
+    _, firsts, inverse = np.unique(values, return_index=True, return_inverse=True)
+    return np.asarray(firsts[inverse], np.int32)
 
 
 def _coded(tokens: pl.Series) -> tuple[np.ndarray, np.ndarray]:

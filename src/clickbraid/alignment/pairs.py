@@ -12,14 +12,13 @@ from clickbraid.alignment.measure import Measure, Scoring
 from clickbraid.alignment.sequences import Sequences
 from clickbraid.alignment.tiles import COLUMN_TILE, ROW_TILE, Tile, cut_tiles
 from clickbraid.errors import warn
-from clickbraid.kernels.alignment import best_gains
-from clickbraid.kernels.lanes import LANES
+from clickbraid.kernels.alignment import LANES, Gains, best_gains
 from clickbraid.kernels.matrix import spread_columns, write_turned
 from clickbraid.threads import in_threads
 
 MAX_STEPS = 5_000
 STEPS_PER_PROFILE = 8  # Laying out a page's profile takes about as long as aligning this many steps.
-PIECE_COLUMNS = 4 * LANES
+PIECE_COLUMNS = 2 * LANES
 SPREAD_CELLS = 1 << 18
 
 
@@ -54,7 +53,7 @@ def matrix_of(
     columns = rows if other is None else _side(other)
     first, second = (rows.sequences, rows.sequences) if square else _share_pages(rows.sequences, columns.sequences)
     scoring = measure.scoring(first.pages)
-    turned = _cost(second, first) < _cost(first, second)
+    turned = not square and _cost(second, first, scoring) < _cost(first, second, scoring)
 
     # Until they are spread, the distinct columns lie at the left of each distinct sequence's first row.
     def fill(pair: tuple[Tile, Tile]) -> None:
@@ -65,7 +64,7 @@ def matrix_of(
             if turned or square:
                 write_turned(np.ascontiguousarray(values), matrix, rows.firsts[narrow.span], tall.start)
 
-    pairs = _tile_pairs(*((second, first) if turned else (first, second)), scoring.identities, square)
+    pairs = _tile_pairs(*((second, first) if turned else (first, second)), scoring, square)
     deque(in_threads(fill, pairs), maxlen=0)
     if square:
         matrix[rows.firsts, np.arange(len(first))] = 1  # Exactly, which scikit-learn and SciPy check.
@@ -101,32 +100,36 @@ def _share_pages(first: Sequences, second: Sequences) -> tuple[Sequences, Sequen
     return recode(first), recode(second)
 
 
-def _cost(rows: Sequences, columns: Sequences) -> int:
+def _cost(rows: Sequences, columns: Sequences, scoring: Scoring) -> int:
     """The kernel's work with `columns` in its lanes, where each block is as long as its longest sequence."""
-    profiles = np.count_nonzero(np.bincount(rows.codes))
+    profiles = np.count_nonzero(np.bincount(scoring.standing_for(rows.codes)))
     return int(columns.lengths[::LANES].sum()) * (len(rows.codes) + STEPS_PER_PROFILE * int(profiles))
 
 
-def _tile_pairs(
-    rows: Sequences, columns: Sequences, identities: np.ndarray, square: bool
-) -> Iterator[tuple[Tile, Tile]]:
+def _tile_pairs(rows: Sequences, columns: Sequences, scoring: Scoring, square: bool) -> Iterator[tuple[Tile, Tile]]:
     """Of a square, only the rows that reach above the diagonal: the longer sequences."""
-    tall_tiles = list(cut_tiles(rows, identities, ROW_TILE))
-    for wide in cut_tiles(columns, identities, COLUMN_TILE):
+    tall_tiles = list(cut_tiles(rows, scoring, ROW_TILE))
+    for wide in cut_tiles(columns, scoring, COLUMN_TILE):
         stop = wide.span.stop if square else len(rows)
-        yield from ((tall.part(tall.start, stop), wide) for tall in tall_tiles if tall.start < stop)
+        yield from ((tall.until(stop), wide) for tall in tall_tiles if tall.start < stop)
 
 
 def _align_tiles(tall: Tile, wide: Tile, scoring: Scoring, square: bool) -> Iterator[tuple[Tile, Tile, np.ndarray]]:
     """The best gains between parts of two tiles, in pieces that stay in cache until they are written."""
-    gains = scoring.gains(wide.pages, tall.pages)
+    gains = Gains(
+        table=scoring.gains(wide.pages, tall.pages),
+        least=np.float32(scoring.same_gain * scoring.time_floor),
+        most=np.float32(scoring.same_gain),
+        scaled=any((tile.steps.scales != 1).any() for tile in (tall, wide)),
+        timed=not any(np.isnan(tile.steps.seconds).all() for tile in (tall, wide)),
+    )
     for start in range(wide.start, wide.span.stop, PIECE_COLUMNS):
         narrow = wide.part(start, start + PIECE_COLUMNS)
         if square and narrow.span.stop <= tall.start:
             continue
         rows = tall.part(tall.start, narrow.span.stop) if square else tall
         best = np.empty((len(rows.sizes), PIECE_COLUMNS), np.float32)
-        best_gains(rows.steps, narrow.steps, gains, np.float32(scoring.time_floor), best)
+        best_gains(rows.steps, narrow.steps, gains, best)
         yield rows, narrow, best[:, : len(narrow.sizes)]
 
 

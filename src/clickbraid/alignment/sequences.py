@@ -50,7 +50,7 @@ class Sequences(Record, frozen=True):
         lengths = self.offsets[indices + 1] - self.offsets[indices]
         offsets = _offsets(lengths)
         steps = np.arange(offsets[-1]) + np.repeat(self.offsets[indices] - offsets[:-1], lengths)
-        codes, used = encode(pl.Series(self.codes[steps]))
+        codes, used = renumbered(self.codes[steps])
         return Sequences(self.pages[used], codes, self.weights[steps], self.seconds[steps], offsets)
 
     def keep(self, steps: np.ndarray) -> "Sequences":
@@ -84,6 +84,16 @@ def sequences_of(views: pl.DataFrame, runs: Runs) -> Sequences:
     table = views.select("page", "group")[_firsts(codes)] if "group" in views.columns else pages.to_frame()
     weights = np.ones(len(runs.rows), np.float32)
     return Sequences(table, codes[runs.rows], weights, _seconds_to_next(views, runs), runs.offsets)
+
+
+def renumbered(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Codes numbered afresh by first appearance, and the old code of each new one."""
+    firsts = np.full(codes.max(initial=0) + 1, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    used = codes[np.sort(firsts[firsts < len(codes)])]
+    numbers = np.empty(len(firsts), np.int32)
+    numbers[used] = np.arange(len(used))
+    return numbers[codes], used
 
 
 def _seconds_to_next(views: pl.DataFrame, runs: Runs) -> np.ndarray:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clickbraid.alignment.sequences import Sequences
-from clickbraid.kernels.alignment import Steps
-from clickbraid.kernels.lanes import LANES
+from clickbraid.alignment.measure import Scoring
+from clickbraid.alignment.sequences import Sequences, renumbered
+from clickbraid.kernels.alignment import LANES, Steps
 
 TILE_STEPS = 1 << 17  # More than any one sequence may have.
 
@@ -34,33 +34,36 @@ class Tile(NamedTuple):
         return slice(self.start, self.start + len(self.sizes))
 
     def part(self, start: int, stop: int) -> "Tile":
-        """Those of its sequences that are numbered from `start` to `stop`, without the pages that come later."""
+        """Those of its sequences that are numbered from `start` to `stop`."""
         start, stop = start - self.start, stop - self.start
         offsets = self.steps.offsets[start : stop + 1]
-        pages = self.pages[: self.steps.pages[: offsets[-1]].max() + 1]
-        return Tile(self.start + start, pages, self.sizes[start:stop], self.steps._replace(offsets=offsets))
+        return Tile(self.start + start, self.pages, self.sizes[start:stop], self.steps._replace(offsets=offsets))
+
+    def until(self, stop: int) -> "Tile":
+        """Its sequences before number `stop`, without the pages that come later."""
+        head = self.part(self.start, stop)
+        return head._replace(pages=self.pages[: self.steps.pages[: head.steps.offsets[-1]].max() + 1])
 
 
-def cut_tiles(sequences: Sequences, identities: np.ndarray, most: TileSize) -> Iterator[Tile]:
+def cut_tiles(sequences: Sequences, scoring: Scoring, most: TileSize) -> Iterator[Tile]:
     """Tiles in order, of whole blocks where a block fits. One long sequence can have more pages than a tile should."""
-    sizes, start = sequences.sums(sequences.weights), 0
+    pages, sizes, start = scoring.standing_for(sequences.codes), sequences.sums(sequences.weights), 0
     while start < len(sequences):
         offsets = sequences.offsets[start : start + most.sequences + 1]
         ends = offsets[1:] - offsets[0]
-        window = sequences.codes[offsets[0] : offsets[-1]][:TILE_STEPS]
-        _, firsts, codes = np.unique(window, return_index=True, return_inverse=True)
-        in_order = np.sort(firsts)
-        page_counts = np.searchsorted(in_order, ends)
-        count = int(np.count_nonzero((page_counts <= most.pages) & (ends <= TILE_STEPS)))
-        if count < len(ends):
+        ends = ends[ends <= TILE_STEPS]
+        codes, used = renumbered(pages[offsets[0] :][: ends[-1]])
+        page_counts = np.maximum.accumulate(codes)[ends - 1] + 1
+        count = int(np.count_nonzero(page_counts <= most.pages))
+        if count < len(offsets) - 1:
             count = count // LANES * LANES or count or 1
         own = slice(offsets[0], offsets[count])
         steps = Steps(
-            pages=np.searchsorted(in_order, firsts).astype(np.uint32)[codes[: ends[count - 1]]],
+            pages=codes[: ends[count - 1]].view(np.uint32),
             scales=np.sqrt(sequences.weights[own]),
-            identities=identities[sequences.codes[own]].astype(np.float32),
+            identities=scoring.identities[sequences.codes[own]].astype(np.float32),
             seconds=sequences.seconds[own],
             offsets=offsets[: count + 1] - own.start,
         )
-        yield Tile(start, window[in_order[: page_counts[count - 1]]], sizes[start : start + count], steps)
+        yield Tile(start, used[: page_counts[count - 1]], sizes[start : start + count], steps)
         start += count

@@ -3,23 +3,34 @@
 With the cost of gaps folded into the gains, a cell is max(up, left, diagonal + gain). The columns are taken a block of
 LANES sequences at a time, with their steps interleaved, and each row sequence is aligned with the whole block at once.
 A long block is taken in strips, which bounds the profiles and keeps a row of the table in the fastest cache.
+
+Numba vectorises a loop only through memory, which is several times slower, so the second half of this file gives it a
+type of vector that stays in registers. Each of its functions is written in NumPy, which says what it does, beside the
+LLVM instructions that stand for it in a kernel. They are in this file so that Numba's cache notices when they change.
 """
 
-from typing import NamedTuple
+import operator
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from clickbraid.kernels.jit import kernel
-from clickbraid.kernels.lanes import LANES, broadcast, larger, load, smaller, store, where_equal
+from clickbraid.kernels.jit import Function, kernel
 
+LANES = 32
 STRIP_CELLS = 48 * LANES
 PAGES_AT_ONCE = 256
 CACHE_LINE = 64
-ZERO, ONE = np.float32(0), np.float32(1)
+ZERO, NOTHING = np.float32(0), np.float32(np.nan)
+ROUND_UP = np.float32(1 + 2**-21)  # So that a time, multiplied by its reciprocal, is never just under 1.
 
 
 class Steps(NamedTuple):
-    """Sequences end to end. A step has a page (its index in the gains), and what modifies that page's gain."""
+    """Sequences end to end. A step's page is an index into the table of gains, and its other values are float32."""
 
     pages: np.ndarray
     scales: np.ndarray
@@ -28,46 +39,77 @@ class Steps(NamedTuple):
     offsets: np.ndarray
 
 
+class Gains(NamedTuple):
+    """What pairing two steps gains, before it is multiplied by their scales.
+
+    Steps of different identities gain `table[column's page, row's page]`. Those of one identity gain from `least` to
+    `most`, as the ratio of their times goes from 0 to 1. It saves work to know if no step is `scaled`, or `timed`.
+    """
+
+    table: np.ndarray
+    least: np.float32
+    most: np.float32
+    scaled: bool
+    timed: bool
+
+
 @kernel
-def best_gains(rows: Steps, columns: Steps, gains: np.ndarray, time_floor: np.float32, best: np.ndarray) -> None:
+def best_gains(rows: Steps, columns: Steps, gains: Gains, best: np.ndarray) -> None:
     """Set `best[i, j]` to the gain of the best alignment of row sequence `i` with column sequence `j`.
 
-    `gains` is indexed by a column's page, then a row's. The columns go from the longest, and `best` has room for whole
-    blocks of them.
+    The columns go from the longest, and `best` has room for whole blocks of them.
     """
-    most = min((columns.offsets[1] - columns.offsets[0]) * LANES, STRIP_CELLS)
-    strip = Steps(np.empty(most, np.uint32), _aligned(most), _aligned(most), _aligned(most), columns.offsets)
-    profiles, table, edge = _aligned(gains.shape[1] * most), _aligned(most), _aligned(len(rows.pages) * LANES)
-    zero, one, floor, rise = broadcast(ZERO), broadcast(ONE), broadcast(time_floor), broadcast(ONE - time_floor)
+    room = min((columns.offsets[1] - columns.offsets[0]) * LANES, STRIP_CELLS)
+    strip = Steps(np.empty(room, np.uint32), _aligned(room), _aligned(room), _aligned(room), columns.offsets)
+    table, rates, edge = _aligned(room), _aligned(room), _aligned(len(rows.pages) * LANES)
+    blank = gains.table.shape[1]  # One more page, which gains nothing.
+    profiles = _aligned((blank + 1) * room)
+    zero, least, most = broadcast(ZERO), broadcast(gains.least), broadcast(gains.most)
+    rise = (gains.most - gains.least) * ROUND_UP
+
+    def row_step(step: int, last: int, cells: int) -> Any:
+        """Where its profile starts, and its other values in every lane. Past the last step, one that gains nothing."""
+        at = np.uint64(min(step, last))  # An unsigned index spares Numba's check for a negative one.
+        page, identity = (np.int64(rows.pages[at]), rows.identities[at]) if step <= last else (blank, NOTHING)
+        time = rows.seconds[at]
+        return page * cells, broadcast(identity), broadcast(rows.scales[at]), broadcast(time), broadcast(rise / time)
+
+    def gain(step: Any, cell: int) -> Any:
+        profile, identity, scale, time, rate = step
+        same = most
+        if gains.timed:
+            # The lesser of the two quotients, without dividing. An unknown time, or two of 0, give NaN, and so `most`.
+            same = smaller(least + smaller(time * load(rates, cell), rate * load(strip.seconds, cell)), most)
+        unscaled = where_equal(identity, load(strip.identities, cell), same, load(profiles, profile + cell))
+        return unscaled * (scale * load(strip.scales, cell)) if gains.scaled else unscaled
+
     for first in range(0, len(columns.offsets) - 1, LANES):
         width = (columns.offsets[first + 1] - columns.offsets[first]) * LANES
         for start in range(0, width, STRIP_CELLS):
             cells = min(width - start, STRIP_CELLS)
             _interleave(columns, first, start, cells, strip)
-            _lay_out(gains, strip.pages, cells, profiles)
+            _lay_out(gains.table, strip, cells, profiles)
+            for cell in range(cells):
+                rates[cell] = rise / strip.seconds[cell]
             for sequence in range(len(rows.offsets) - 1):
                 for cell in range(0, cells, LANES):
                     store(table, cell, zero)
-                left = corner = zero
-                for step in range(rows.offsets[sequence], rows.offsets[sequence + 1]):
-                    profile, scale = rows.pages[step] * cells, broadcast(rows.scales[step])
-                    identity, time = broadcast(rows.identities[step]), broadcast(rows.seconds[step])
-                    timed = rows.seconds[step] >= 0
-                    left = load(edge, step * LANES) if start else zero
-                    diagonal, corner = corner, left
+                lower = corner = zero
+                last = rows.offsets[sequence + 1] - 1
+                for step in range(rows.offsets[sequence], last + 1, 2):  # Two at once halve the loads and stores.
+                    one, two = row_step(step, last, cells), row_step(step + 1, last, cells)
+                    edges = step * LANES, min(step + 1, last) * LANES
+                    upper, lower = (load(edge, edges[0]), load(edge, edges[1])) if start else (zero, zero)
+                    diagonal, corner = corner, lower
                     for cell in range(0, cells, LANES):
-                        gain = load(profiles, profile + cell) * (scale * load(strip.scales, cell))
-                        if timed:
-                            theirs = load(strip.seconds, cell)
-                            # An unknown time, or 0 / 0, makes the ratio NaN and the factor 1.
-                            factor = smaller(floor + rise * (smaller(time, theirs) / larger(time, theirs)), one)
-                            gain = where_equal(identity, load(strip.identities, cell), gain * factor, gain)
-                        up = load(table, cell)
-                        left, diagonal = larger(larger(diagonal + gain, up), left), up
-                        store(table, cell, left)
+                        up, paired = load(table, cell), upper + gain(two, cell)
+                        upper = larger(larger(diagonal + gain(one, cell), up), upper)
+                        lower, diagonal = larger(larger(paired, upper), lower), up
+                        store(table, cell, lower)
                     if start + cells < width:
-                        store(edge, step * LANES, left)
-                store(best[sequence], first, left)
+                        store(edge, edges[0], upper)
+                        store(edge, edges[1], lower)
+                store(best[sequence], first, lower)
 
 
 @kernel
@@ -79,22 +121,106 @@ def _aligned(size: int) -> np.ndarray:
 
 @kernel
 def _interleave(columns: Steps, first: int, start: int, cells: int, strip: Steps) -> None:
-    """Fill a strip of the block that begins with sequence `first`. Lanes are padded with steps that gain nothing."""
+    """Fill a strip of the block that begins with sequence `first`. Lanes are padded with steps of no identity."""
     for cell in range(cells):
         sequence = min(first + cell % LANES, len(columns.offsets) - 2)
         wanted = columns.offsets[sequence] + (start + cell) // LANES
         step = min(wanted, columns.offsets[sequence + 1] - 1)
-        strip.pages[cell], strip.identities[cell] = columns.pages[step], columns.identities[step]
-        strip.scales[cell], strip.seconds[cell] = columns.scales[step] if step == wanted else 0, columns.seconds[step]
+        strip.pages[cell], strip.scales[cell] = columns.pages[step], columns.scales[step]
+        strip.identities[cell] = columns.identities[step] if step == wanted else NOTHING
+        strip.seconds[cell] = columns.seconds[step]
 
 
 @kernel
-def _lay_out(gains: np.ndarray, pages: np.ndarray, cells: int, profiles: np.ndarray) -> None:
-    """Write each row page's profile, its gains against a strip's pages, in the order that reads `gains` in runs."""
-    for low in range(0, gains.shape[1], PAGES_AT_ONCE):
+def _lay_out(gains: np.ndarray, strip: Steps, cells: int, profiles: np.ndarray) -> None:
+    """Write each row page's profile, which is its gains against a strip, and then a blank one. Padding gains 0."""
+    pages, kept = gains.shape[1], np.empty(cells, np.float32)
+    for cell in range(cells):
+        kept[cell], profiles[pages * cells + cell] = strip.identities[cell] >= 0, 0
+    for low in range(0, pages, PAGES_AT_ONCE):  # In this order, `gains` is read in runs.
         for cell in range(0, cells, LANES):
-            for page in range(low, min(low + PAGES_AT_ONCE, gains.shape[1])):
+            for page in range(low, min(low + PAGES_AT_ONCE, pages)):
                 for lane in range(LANES):
-                    # Unsigned indices spare Numba's check for negative ones.
-                    gain = gains[pages[np.uint64(cell + lane)], np.uint64(page)]
-                    profiles[np.uint64(page * cells + cell + lane)] = gain
+                    at = np.uint64(cell + lane)
+                    profiles[np.uint64(page * cells) + at] = gains[strip.pages[at], np.uint64(page)] * kept[at]
+
+
+VECTOR = ir.VectorType(ir.FloatType(), LANES)
+INDICES = ir.VectorType(ir.IntType(32), LANES)
+
+
+class LanesType(types.Type):
+    pass
+
+
+lanes = LanesType("lanes")
+floats = types.float32[::1]
+register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
+
+
+def _compiled_as(signature: Any, emit: Callable[..., Any]) -> Callable[[Function], Function]:
+    """In a kernel, call `emit(builder, *arguments)` for the function's code. An array comes as its data's address."""
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        def unwrap(kind: Any, value: Any) -> Any:
+            return context.make_array(kind)(context, builder, value).data if kind == floats else value
+
+        result = emit(builder, *map(unwrap, signature.args, values))
+        return context.get_dummy_value() if signature.return_type == types.none else result
+
+    def register(function: Function) -> Function:
+        typer = wraps(function)(lambda *kinds: signature if kinds == signature.args else None)
+        type_callable(function)(lambda _: typer)
+        lower_builtin(function, *signature.args)(lower)
+        return function
+
+    return register
+
+
+def _load(builder: Any, data: Any, at: Any) -> Any:
+    return builder.load(builder.bitcast(builder.gep(data, [at]), VECTOR.as_pointer()), align=4)
+
+
+def _store(builder: Any, data: Any, at: Any, vector: Any) -> None:
+    builder.store(vector, builder.bitcast(builder.gep(data, [at]), VECTOR.as_pointer()), align=4)
+
+
+def _broadcast(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(VECTOR(None), value, INDICES.element(0))
+    return builder.shuffle_vector(first, first, INDICES(None))
+
+
+_compiled_as(lanes(lanes, lanes), ir.IRBuilder.fadd)(operator.add)
+_compiled_as(lanes(lanes, lanes), ir.IRBuilder.fmul)(operator.mul)
+
+
+@_compiled_as(lanes(floats, types.int64), _load)
+def load(source: np.ndarray, at: int) -> np.ndarray:
+    return source[at : at + LANES].copy()
+
+
+@_compiled_as(types.none(floats, types.int64, lanes), _store)
+def store(target: np.ndarray, at: int, values: np.ndarray) -> None:
+    target[at : at + LANES] = values
+
+
+@_compiled_as(lanes(types.float32), _broadcast)
+def broadcast(value: np.float32) -> np.ndarray:
+    return np.full(LANES, value)
+
+
+@_compiled_as(lanes(lanes, lanes), lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+def larger(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The second where either is NaN."""
+    return np.where(first > second, first, second)
+
+
+@_compiled_as(lanes(lanes, lanes), lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+def smaller(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The second where either is NaN."""
+    return np.where(first < second, first, second)
+
+
+@_compiled_as(lanes(*[lanes] * 4), lambda b, x, y, *choices: b.select(b.fcmp_ordered("==", x, y), *choices))
+def where_equal(first: np.ndarray, second: np.ndarray, then: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    return np.where(first == second, then, otherwise)

@@ -7,7 +7,10 @@ from clickbraid.kernels.jit import kernel
 
 @kernel
 def url_similarities(tokens: np.ndarray, offsets: np.ndarray, pages: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """c(2L - c + 1) / (L(L + 1)) for each pair with c leading tokens in common, L being the greater depth."""
+    """c(2L - c + 1) / (L(L + 1)) for each pair with c leading tokens in common, L being the greater depth.
+
+    The pages of a pair are taken to differ, so a page is as like itself as it is like a sibling.
+    """
     depths = np.empty(len(others), np.float32)
     deepest = 0
     for other in range(len(others)):
@@ -29,6 +32,6 @@ def url_similarities(tokens: np.ndarray, offsets: np.ndarray, pages: np.ndarray,
                 common[other] += np.float32((theirs[other] == token) & (common[other] == np.float32(level)))
         for other in range(len(others)):
             longer = max(np.float32(depth), depths[other])
-            common[other] *= longer + longer - common[other] + one
-            common[other] /= longer * (longer + one)
+            shared = min(common[other], longer - one)
+            common[other] = shared * (longer + longer - shared + one) / (longer * (longer + one))
     return similarities
