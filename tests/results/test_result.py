@@ -1,5 +1,7 @@
 import json
 
+import numpy as np
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -66,3 +68,19 @@ def test_the_preset_is_lis_separate_calls_and_no_change_from_itself(shop_log):
     assert_frame_equal(result.sessions.select(labels.columns), labels)
     again = cb.analyze(shop_log, baseline=result).summary
     assert [cluster.change.before for cluster in again.clusters] == [cluster.share for cluster in again.clusters]
+
+
+def test_a_disk_that_takes_no_more_is_named_and_the_earlier_result_stays(shop_result, saved):
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    only_the_model_fits = (saved / "model.clickbraid").stat().st_size
+    larger = cb.Result(
+        shop_result._analysis._replace(views=pl.LazyFrame({"noise": np.random.default_rng(0).random(10**6)}))
+    )
+    resource.setrlimit(resource.RLIMIT_FSIZE, (only_the_model_fits, before[1]))
+    try:
+        with pytest.raises(cb.ClickbraidError, match=r"Can't write to .*out"):
+            larger.save(saved)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert_frame_equal(cb.load(saved).views, shop_result.views)

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -82,8 +82,9 @@ def running(quiet: bool = False, threads: int | None = None) -> Iterator[Termina
         os.environ["POLARS_MAX_THREADS"] = str(threads)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A pipe's encoding may have no arrows.
-    with suppress(ValueError):  # Only the main thread can do this.
-        signal.signal(signal.SIGTERM, _unwind)
+    for ending in (number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")):
+        if signal.getsignal(ending) == signal.SIG_DFL:  # Under nohup, it is to be ignored.
+            signal.signal(ending, _unwind)
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     terminal = Terminal(quiet)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from clickbraid.clean.reasons import UNWANTED
 from clickbraid.errors import InputError
 
 
@@ -49,8 +50,9 @@ def check_for_people(ledger: Ledger, files: Sequence[str]) -> None:
     if not ledger.lines:
         raise InputError(f"There is nothing but headers in {name}. Give a log or an event table with rows.")
     fates = list(largest_first(ledger.rejected + ledger.dropped).items())[:3]
+    remedy = "Check the options that leave lines out." if fates[0][0] in UNWANTED else "--disable switches a rule off."
     raise InputError(
         f"Found no page views by people in {name}. Its {ledger.lines:,} lines are mostly: "
         f"{', '.join(f'{reason} ({count:,})' for reason, count in fates)}. "
-        "`clickbraid dropped` lists them, and the option `disable` switches a rule off."
+        f"`clickbraid dropped` lists them. {remedy}"
     )

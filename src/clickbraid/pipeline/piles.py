@@ -9,6 +9,8 @@ from uuid import uuid4
 import numpy as np
 import polars as pl
 
+from clickbraid.tables.writing import writing_to
+
 ROWS_PER_MARK = 256
 ROWS_PER_GROUP = 16_384  # Parquet skips the row groups outside a range, so they must be small.
 
@@ -39,7 +41,8 @@ class Shelf:
             return Part(rows, marks)
         file = f"{self.folder}/{uuid4().hex}.parquet"  # A new name every time makes a task safe to retry.
         in_order = rows.sort(key, maintain_order=True) if key else rows
-        in_order.write_parquet(file, compression="lz4", row_group_size=ROWS_PER_GROUP)
+        with writing_to(self.folder, "--spill-dir"):
+            in_order.write_parquet(file, compression="lz4", row_group_size=ROWS_PER_GROUP)
         return Part(file, marks)
 
     def keep_all(self, frames: Iterable[pl.DataFrame], key: str | None = None) -> list[Part]:

@@ -1,5 +1,6 @@
 """Writing one table to one file, whole or not at all."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from uuid import uuid4
 import polars as pl
 
 from clickbraid.errors import OptionError, choose
+from clickbraid.tables.writing import writing_to
 
 ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 FORMULA_START = r"^([=+\-@\t\r])"
@@ -30,6 +32,16 @@ def check_table_file(file: Path) -> None:
     choose("ending of the output file", file.suffix.lower(), SINKS)
     if file.is_dir():
         raise OptionError(f"{file} is a folder. Name a file to write.")
+    check_can_hold_files(file.parent)
+
+
+def check_can_hold_files(folder: Path) -> None:
+    """Refuse a folder that can't be made or written."""
+    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    if not nearest.is_dir():
+        raise OptionError(f"{nearest} is a file, not a folder. Choose another output.")
+    if not os.access(nearest, os.W_OK):
+        raise OptionError(f"You may not write in {nearest}. Choose another output.")
 
 
 def spare_inputs(outputs: Iterable[Path], inputs: Iterable[str]) -> None:
@@ -42,7 +54,7 @@ def spare_inputs(outputs: Iterable[Path], inputs: Iterable[str]) -> None:
 
 def write_table(table: pl.LazyFrame, file: Path) -> None:
     """Write a table in the format that the file's ending names."""
-    with _replacing(file) as draft:
+    with writing_to(file, "-o"), _replacing(file) as draft:
         SINKS[file.suffix.lower()](table, draft)
 
 

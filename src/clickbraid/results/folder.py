@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from clickbraid.errors import OptionError
-from clickbraid.results.files import spare_inputs
+from clickbraid.results.files import check_can_hold_files, spare_inputs
 
 MODEL, VIEWS, SESSIONS, REPORT, SUMMARY = FILES = (
     "model.clickbraid",
@@ -31,8 +31,7 @@ def holds_result(folder: Path) -> bool:
 
 def check_folder(folder: Path, inputs: Iterable[str] = ()) -> None:
     """Refuse a folder in which a result would overwrite anything but an earlier result."""
-    if folder.exists() and not folder.is_dir():
-        raise OptionError(f"{folder} is a file. Name a folder for the result.")
+    check_can_hold_files(folder)
     spare_inputs((folder / name for name in FILES), inputs)
     in_the_way = [name for name in FILES if (folder / name).exists()]
     if in_the_way and not holds_result(folder):

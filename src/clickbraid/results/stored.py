@@ -14,6 +14,7 @@ from clickbraid.report import render_report
 from clickbraid.results.folder import MODEL, REPORT, SESSIONS, SUMMARY, VIEWS, holds_result, reading, replacing
 from clickbraid.summary import Summary
 from clickbraid.summary.records import FORMAT_VERSION
+from clickbraid.tables.writing import writing_to
 
 
 class Versioned(msgspec.Struct):
@@ -33,7 +34,7 @@ def summary_json(summary: Summary) -> bytes:
 
 def store(analysis: Analysis, folder: Path) -> None:
     """Write every file of a result, replacing an earlier one all at once."""
-    with replacing(folder) as draft:
+    with writing_to(folder, "-o"), replacing(folder) as draft:
         (draft / MODEL).write_bytes(pack(StoredModel(FORMAT_VERSION, analysis.model)))
         analysis.views.sink_parquet(draft / VIEWS)
         analysis.sessions.sink_parquet(draft / SESSIONS)
