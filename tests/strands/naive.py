@@ -6,7 +6,20 @@ from math import frexp, isnan
 
 import numpy as np
 
-from clickbraid.kernels import braid
+from clickbraid.kernels.braid.features import HISTORY, POOLED, STEP_LIFT
+from clickbraid.kernels.braid.routes import (
+    ARRIVED,
+    BACK,
+    FOLLOWED,
+    LED_NOWHERE,
+    OPENED_AFRESH,
+    OPENED_FROM_CURRENT,
+    OPENED_FROM_EARLIER,
+    ROUTE_SCORES,
+    UNLIKELY_BACK,
+    UNREACHABLE,
+)
+from clickbraid.kernels.braid.state import CONTINUE, END, OPEN
 
 View = namedtuple("View", "at names number second source")
 
@@ -91,14 +104,14 @@ def pair(counts, first, second):
 
 
 def step(counts, strand, view):
-    pairs = np.array([pair(counts, earlier, view) for earlier in strand[::-1][: braid.HISTORY]])
-    pooled = [value for column in pairs.T[list(braid.POOLED)] for value in (max(0, *column), column.mean())]
+    pairs = np.array([pair(counts, earlier, view) for earlier in strand[::-1][:HISTORY]])
+    pooled = [value for column in pairs.T[list(POOLED)] for value in (max(0, *column), column.mean())]
     second_order = [0] * 4
     if len(strand) > 1:
         a, b, c = (each.names[0] for each in (*strand[-2:], view))
         triple = 2 * lift(counts[a, b, c], counts[a, b] * counts[b, c] / (counts[b] + 1))
         pace = known(abs(gap(*strand[-2:]) - gap(strand[-1], view)) / 2)
-        second_order = [triple, a == c, pairs[1, braid.STEP_LIFT], pace]
+        second_order = [triple, a == c, pairs[1, STEP_LIFT], pace]
     return [*pairs[0], *pooled, *second_order, len(strand) / 10, len(strand) == 1]
 
 
@@ -121,14 +134,12 @@ def score(counts, weights, session, way):
     for at, (view, strand) in enumerate(zip(session, way, strict=True)):
         soon_over = 2 / (1 + len(session) - at)
         if strand in strands:
-            total += network(
-                weights[braid.CONTINUE], [*step(counts, strands[strand], view), len(strands) > 1, soon_over]
-            )
+            total += network(weights[CONTINUE], [*step(counts, strands[strand], view), len(strands) > 1, soon_over])
         else:
-            total += network(weights[braid.OPEN], [*edge(counts, "entry", view, at, session[0]), 0, soon_over])
+            total += network(weights[OPEN], [*edge(counts, "entry", view, at, session[0]), 0, soon_over])
         strands.setdefault(strand, []).append(view)
     ends = (edge(counts, "exit", strand[-1], len(strand), session[-1]) for strand in strands.values())
-    return total + sum(network(weights[braid.END], [*end, len(strands) > 1, 2]) for end in ends)
+    return total + sum(network(weights[END], [*end, len(strands) > 1, 2]) for end in ends)
 
 
 def ways(length, most):
@@ -139,17 +150,17 @@ def ways(length, most):
 
 def click(history, page, source):
     """One tab's route to a page, the Back clicks that it takes, and the history after it. No source is 0."""
-    route = braid.FOLLOWED
+    route = FOLLOWED
     for backs, (earlier, came_from) in enumerate(history[::-1]):
         if earlier == page and source in (came_from, page):
-            return max(route, braid.BACK), backs, [*history[: -backs - 1], (page, source)]
+            return max(route, BACK), backs, [*history[: -backs - 1], (page, source)]
         if earlier == source:
             return route, backs, [*history[: len(history) - backs], (page, source)]
         led_on = backs > 0 and history[-backs][1]
-        route = max(route, braid.UNLIKELY_BACK if led_on and not came_from else braid.BACK)
-        if route == braid.UNLIKELY_BACK and not source:
+        route = max(route, UNLIKELY_BACK if led_on and not came_from else BACK)
+        if route == UNLIKELY_BACK and not source:
             break
-    return braid.UNREACHABLE if source else braid.ARRIVED, 0, [*history, (page, source)]
+    return UNREACHABLE if source else ARRIVED, 0, [*history, (page, source)]
 
 
 def referrer_score(session, way):
@@ -158,11 +169,11 @@ def referrer_score(session, way):
         page, source = view.names[0], view.source
         if strand in histories:
             route, backs, histories[strand] = click(histories[strand], page, source)
-            total += braid.ROUTE_SCORES[route] - min(backs, 5)
+            total += ROUTE_SCORES[route] - min(backs, 5)
             led_on |= {strand} if source not in (0, page) else set()
         else:
             is_current = any(history[-1][0] == source for history in histories.values())
-            afar = braid.OPENED_FROM_EARLIER if source else braid.OPENED_AFRESH
-            total += braid.OPENED_FROM_CURRENT if is_current else afar
+            afar = OPENED_FROM_EARLIER if source else OPENED_AFRESH
+            total += OPENED_FROM_CURRENT if is_current else afar
             histories[strand] = [(page, source)]
-    return total + braid.LED_NOWHERE * (len(histories) - len(led_on))
+    return total + LED_NOWHERE * (len(histories) - len(led_on))

@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from clickbraid.kernels import braid
-from clickbraid.kernels.braid import Search
-from clickbraid.strands.clicks import as_clicks, runs_of, select, trace_referrers
-from clickbraid.strands.mixtures import pick
-from clickbraid.strands.search import KEYS_PER_VIEW, deal, entries_of, new_table
+from clickbraid.kernels.braid.counts import KEYS_PER_VIEW, tally
+from clickbraid.kernels.braid.routes import BACK, UNLIKELY_BACK
+from clickbraid.kernels.braid.state import PAGE, WEIGHTS_SHAPE, Search
+from clickbraid.strands.clicks import as_clicks, some_sessions, trace_referrers
+from clickbraid.strands.search import deal, entries_of, new_table
 from clickbraid.tables.views import TIME, session_runs
 from tests.strands import naive
 
@@ -41,10 +41,10 @@ def case(request):
         clicks_of(random_views(rng, lengths).drop(["time"] * (request.param % 2)))
         for lengths in (rng.integers(1, 9, 30), [1, 2, 6, 5])
     )
-    links = training.names[:6, braid.PAGE].reshape(-1, 2).copy()
+    links = training.names[:6, PAGE].reshape(-1, 2).copy()
     table = new_table(links=links, room=KEYS_PER_VIEW * len(training.names))
-    braid.tally(table, training, 1)
-    weights = rng.normal(0, 0.2, (3, braid.FEATURES + 1, braid.HIDDEN)).astype(np.float32)
+    tally(table, training, 1)
+    weights = rng.normal(0, 0.2, WEIGHTS_SHAPE).astype(np.float32)
     return new_table(entries_of(table)), naive.count(naive.sessions_of(training), links.tolist()), weights, dealt
 
 
@@ -67,7 +67,7 @@ def test_a_wide_search_agrees_with_scoring_every_way(case, follows):
 
 def test_the_gradient_is_that_of_the_truths_log_probability(case):
     table, counts, weights, clicks = case
-    clicks, truth = select(clicks, pick(runs_of(clicks), np.array([3]))), np.array([0, 1, 1, 0, 1])
+    clicks, truth = some_sessions(clicks, np.array([3])), np.array([0, 1, 1, 0, 1])
     (session,) = naive.sessions_of(clicks)
 
     def loss(weights):
@@ -92,11 +92,11 @@ def test_a_narrow_search_in_training_estimates_the_weight_of_all_ways(case):
 
 def test_leaving_sessions_out_restores_the_counts_without_them():
     clicks = clicks_of(random_views(np.random.default_rng(0), [5] * 20))
-    kept, left_out = (select(clicks, pick(runs_of(clicks), np.arange(*part))) for part in ((0, 3), (3, 20)))
+    kept, left_out = (some_sessions(clicks, np.arange(*part)) for part in ((0, 3), (3, 20)))
     both, alone = new_table(room=2000), new_table(room=2000)
-    braid.tally(both, clicks, 1)
-    braid.tally(both, left_out, -1)
-    braid.tally(alone, kept, 1)
+    tally(both, clicks, 1)
+    tally(both, left_out, -1)
+    tally(alone, kept, 1)
     assert sorted(entries_of(both)) == sorted(entries_of(alone))
 
 
@@ -108,6 +108,6 @@ def test_tracing_agrees_with_a_browsers_history():
         history, seen = [], set()
         for at, (page, referrer) in enumerate(views[start:stop].select("page", "referrer").iter_rows(), start):
             route, backs, history = naive.click(history, page, referrer if referrer in seen else 0)
-            assert routes[at] == route or (route == braid.BACK and backs > 1 and routes[at] == braid.UNLIKELY_BACK)
+            assert routes[at] == route or (route == BACK and backs > 1 and routes[at] == UNLIKELY_BACK)
             seen.add(page)
     assert set(routes) == set(range(5))

@@ -14,7 +14,8 @@ from clickbraid.errors import InputError, OptionError, choose
 from clickbraid.evaluate.recovery import MEASURES, recovered
 from clickbraid.strands import Separator
 from clickbraid.strands.clicks import seconds_of
-from clickbraid.strands.mixtures import MIXINGS, draw, mix, pick
+from clickbraid.strands.mixtures import MIXINGS, draw, mix
+from clickbraid.strands.runs import pick
 from clickbraid.tables.distinct import encode
 from clickbraid.tables.views import TIME, as_views, has, session_runs
 

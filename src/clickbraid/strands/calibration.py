@@ -5,9 +5,11 @@ import numpy as np
 from clickbraid.records import Record
 
 LONGEST_EXAMPLE = 40  # Training sees no longer session. Past it, evidence piles up by chance with every view.
-LEAST_PER_VIEW = 0.05
+LEAST_PER_VIEW = 0.05  # So a longer session needs at least this much more for each view.
 NATURAL_SHARE = 0.05  # A share of interleaved sessions that is too small to measure. No site is taken to have less.
 MOST_MEASURABLE = 0.4  # A larger share is the sign of evidence that tells little.
+LOW_BAR, HIGH_BAR = 0.8, 0.5  # The shares of mixtures that pass them.
+BELIEF_SLOPE = 1.5  # A share above the natural one is believed by degrees, and in full from 15%.
 NEWTON_STEPS, RIDGE = 12, 1e-3
 
 
@@ -40,7 +42,7 @@ def calibrate(own: np.ndarray, lengths: np.ndarray, mixed: np.ndarray, false_spl
     short = lengths <= LONGEST_EXAMPLE
     ranked = np.sort(own[short])[::-1]
     share = max(_interleaved_share(ranked, mixed), NATURAL_SHARE)
-    measured = min(share, 1.5 * (share - NATURAL_SHARE))  # Believed by degrees, and in full from 15%.
+    measured = min(share, BELIEF_SLOPE * (share - NATURAL_SHARE))
     found = 1 - np.searchsorted(np.sort(mixed), ranked) / len(mixed)
     wrongly_split = np.arange(1, len(ranked) + 1) / len(ranked) - measured * found
     threshold = max(ranked[np.argmax(wrongly_split >= false_splits * (1 - measured))], 0.0)
@@ -56,8 +58,8 @@ def _interleaved_share(own: np.ndarray, mixed: np.ndarray) -> float:
     As a bar rises, the share of own sessions above it, over the share of mixtures above it, falls to that figure.
     It is extrapolated from the bars that 80% and 50% of mixtures pass, to the one that 20% do.
     """
-    low_bar, high_bar = (np.mean(own > np.quantile(mixed, 1 - passing)) / passing for passing in (0.8, 0.5))
-    return float(min(2 * high_bar - low_bar, high_bar)) if high_bar < MOST_MEASURABLE else 0.0
+    at_low, at_high = (np.mean(own > np.quantile(mixed, 1 - passing)) / passing for passing in (LOW_BAR, HIGH_BAR))
+    return float(min(2 * at_high - at_low, at_high)) if at_high < MOST_MEASURABLE else 0.0
 
 
 def _platt_scale(ordinary: np.ndarray, mixed: np.ndarray) -> list[float]:

@@ -3,14 +3,17 @@
 import numpy as np
 import polars as pl
 
-from clickbraid.kernels import braid
-from clickbraid.kernels.braid import Clicks
+from clickbraid.kernels.braid.routes import ARRIVED, trace_one_tab
+from clickbraid.kernels.braid.state import FOLDER, GROUP, PAGE, SECTION, SOURCE, UNDER, Clicks
 from clickbraid.pages import Groups, referring_pages, url_tokens
+from clickbraid.strands.runs import pick
 from clickbraid.tables.distinct import encode, stable_hash
 from clickbraid.tables.views import Runs, has
 
+LAST_NUMBER = r"([0-9]{1,15})[^0-9]*$"
 
-def name_hashes(names: pl.Series, level: int = braid.PAGE) -> np.ndarray:
+
+def name_hashes(names: pl.Series, level: int = PAGE) -> np.ndarray:
     """Hashes stand for names, so that a page needs no number and one never seen before is like any other."""
     codes, distinct = encode(names)
     return np.asarray(stable_hash(distinct, level).view(np.int64)[codes])
@@ -25,13 +28,13 @@ def seconds_of(views: pl.DataFrame) -> np.ndarray:
 
 def trace_referrers(views: pl.DataFrame, sessions: Runs) -> tuple[np.ndarray, np.ndarray]:
     """For each of `sessions.rows`: the earlier page of its session that it came from, and its route in one tab."""
-    names = np.zeros((len(sessions.rows), braid.SOURCE + 1), np.int64)
-    routes = np.full(len(names), braid.ARRIVED, np.int8)
+    names = np.zeros((len(sessions.rows), SOURCE + 1), np.int64)
+    routes = np.full(len(names), ARRIVED, np.int8)
     if has(views, "referrer"):
-        names[:, braid.PAGE] = name_hashes(views["page"])[sessions.rows]
-        names[:, braid.SOURCE] = name_hashes(referring_pages(views))[sessions.rows]
-        braid.trace_one_tab(names, sessions.offsets, np.empty((len(names), braid.UNDER + 1), np.int64), routes)
-    return names[:, braid.SOURCE], routes
+        names[:, PAGE] = name_hashes(views["page"])[sessions.rows]
+        names[:, SOURCE] = name_hashes(referring_pages(views))[sessions.rows]
+        trace_one_tab(names, sessions.offsets, np.empty((len(names), UNDER + 1), np.int64), routes)
+    return names[:, SOURCE], routes
 
 
 def groups_of(views: pl.DataFrame, groups: Groups | None) -> pl.Series:
@@ -46,22 +49,27 @@ def as_clicks(views: pl.DataFrame, sessions: Runs, groups: Groups | None, source
     views = views.select(pl.selectors.by_name("page", "group", "time", require_all=False))[sessions.rows]
     codes, pages = encode(views["page"])
     tokens = url_tokens(pages)
-    names = np.empty((len(views), braid.SOURCE + 1), np.int64)
+    names = np.empty((len(views), SOURCE + 1), np.int64)
     for level, texts in (
-        (braid.PAGE, pages),
-        (braid.FOLDER, tokens.list.reverse().list.slice(1).list.join("/")),
-        (braid.SECTION, tokens.list.first()),
+        (PAGE, pages),
+        (FOLDER, tokens.list.reverse().list.slice(1).list.join("/")),
+        (SECTION, tokens.list.first()),
     ):
         names[:, level] = stable_hash(texts, level).view(np.int64)[codes]
-    names[:, braid.GROUP] = name_hashes(groups_of(views, groups), braid.GROUP)
-    names[:, braid.SOURCE] = sources
-    numbers = pages.str.extract(r"([0-9]{1,15})[^0-9]*$").cast(pl.Float64).to_numpy()
+    names[:, GROUP] = name_hashes(groups_of(views, groups), GROUP)
+    names[:, SOURCE] = sources
+    numbers = pages.str.extract(LAST_NUMBER).cast(pl.Float64).to_numpy()
     return Clicks(names, numbers[codes], seconds_of(views), sessions.offsets)
 
 
 def select(clicks: Clicks, runs: Runs) -> Clicks:
     """The sessions made of some of the views."""
     return Clicks(clicks.names[runs.rows], clicks.numbers[runs.rows], clicks.seconds[runs.rows], runs.offsets)
+
+
+def some_sessions(clicks: Clicks, chosen: np.ndarray) -> Clicks:
+    """Some of the sessions, by number."""
+    return select(clicks, pick(runs_of(clicks), chosen))
 
 
 def runs_of(clicks: Clicks) -> Runs:

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from clickbraid.errors import warn
-from clickbraid.kernels import braid
-from clickbraid.kernels.braid import Clicks, Search
+from clickbraid.kernels.braid.routes import FOLLOWED, UNLIKELY_BACK
+from clickbraid.kernels.braid.state import NO_PAGE, OUTPUT, WEIGHTS_SHAPE, Clicks, Search
 from clickbraid.pages import Groups
 from clickbraid.records import Record
 from clickbraid.strands.calibration import Calibration, logistic
 from clickbraid.strands.clicks import as_clicks, name_hashes, runs_of, select, trace_referrers
-from clickbraid.strands.mixtures import pick
+from clickbraid.strands.runs import any_view, pick
 from clickbraid.strands.search import NO_ENTRIES, NO_LINKS, deal, entries_of, new_table, weigh
 from clickbraid.strands.training import FEWEST_SESSIONS, LONGEST_PART, SHORTEST_SESSION, Effort, Trainer, can_mix
 from clickbraid.tables.views import Runs
@@ -51,7 +51,7 @@ class LearnedModel(Record, frozen=True, tag="learned"):
     def separate(self, views: pl.DataFrame, sessions: Runs, groups: Groups | None, strands: int | None) -> Split:
         """Separate each session by itself. The strands are those of `sessions.rows`."""
         sources, routes = trace_referrers(views, sessions)
-        follows = _any_view(sessions, sources != 0) | (self.trusts_referrers and "referrer" in views.columns)
+        follows = any_view(sessions, sources != NO_PAGE) | (self.trusts_referrers and "referrer" in views.columns)
         if strands:
             searched = np.minimum(sessions.lengths, strands) > 1
         else:
@@ -76,7 +76,7 @@ class LearnedModel(Record, frozen=True, tag="learned"):
     def _deal(self, table: np.ndarray, clicks: Clicks, search: Search, strands: int | None) -> Split:
         """Into the number of strands given, or else as many as referrers call for."""
         weights, lengths = self.weights.copy(), np.diff(clicks.offsets)
-        weights[:, braid.FEATURES] *= SAY_BESIDE_REFERRERS if search.follows_referrers else 1
+        weights[:, OUTPUT] *= SAY_BESIDE_REFERRERS if search.follows_referrers else 1
         dealt = deal(table, weights, clicks, search)
         counts = np.minimum(lengths, strands) if strands else dealt.likeliest_counts(NEEDED_WITH_REFERRERS, fewest=1)
         if search.follows_referrers:
@@ -96,7 +96,7 @@ class LearnedModel(Record, frozen=True, tag="learned"):
 
 def referrers_only() -> LearnedModel:
     """A model that has learned nothing, so that referrers alone decide."""
-    weights = np.zeros((3, braid.FEATURES + 1, braid.HIDDEN), np.float32)
+    weights = np.zeros(WEIGHTS_SHAPE, np.float32)
     return LearnedModel(NO_ENTRIES, weights, Calibration(), trusts_referrers=True)
 
 
@@ -112,7 +112,7 @@ def learn_model(
     """Learn from a sample of the sessions in which referrers show no second tab."""
     rng, lengths = np.random.default_rng(seed), sessions.lengths
     _, routes = trace_referrers(views, sessions)
-    trusts_referrers = bool((routes == braid.FOLLOWED).sum() > FOLLOWED_SHARE * (lengths - 1).sum())
+    trusts_referrers = bool((routes == FOLLOWED).sum() > FOLLOWED_SHARE * (lengths - 1).sum())
     effort = BESIDE_REFERRERS if trusts_referrers else ALONE
     usable = rng.permutation(np.flatnonzero(~_needs_two_tabs(sessions, routes) & (lengths <= LONG_SESSION)))
     sample = pick(sessions, usable[lengths[usable].cumsum() <= effort.counted_views])
@@ -141,7 +141,8 @@ def _search_for(strands: int | None, follows_referrers: bool, length: int) -> Se
 
 def _batches(lengths: np.ndarray, searched: np.ndarray, follows: np.ndarray) -> list[np.ndarray]:
     """The sessions to search, in batches that take one kind of search."""
-    batch = 4 * ((lengths * searched).cumsum() // VIEWS_AT_ONCE) + 2 * follows + (lengths > LONG_SESSION)
+    stretch, is_long = (lengths * searched).cumsum() // VIEWS_AT_ONCE, lengths > LONG_SESSION
+    batch = stretch << 2 | follows << 1 | is_long
     return [np.flatnonzero(searched & (batch == number)) for number in np.unique(batch[searched])]
 
 
@@ -154,8 +155,4 @@ def _hash_links(links: pl.DataFrame | None) -> np.ndarray:
 
 def _needs_two_tabs(sessions: Runs, routes: np.ndarray) -> np.ndarray:
     """Whether a session has a click that one tab can hardly have made."""
-    return _any_view(sessions, routes >= braid.UNLIKELY_BACK)
-
-
-def _any_view(sessions: Runs, marked: np.ndarray) -> np.ndarray:
-    return np.asarray(np.logical_or.reduceat(marked, sessions.offsets[:-1]))
+    return any_view(sessions, routes >= UNLIKELY_BACK)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clickbraid.strands.runs import pick
 from clickbraid.tables.views import Runs
 
 SWITCH_CHANCE = 0.3
@@ -34,6 +35,12 @@ class Parts(NamedTuple):
         sums = values.cumsum() - values
         return np.asarray(sums - self.spread(sums[self.runs.offsets[:-1]]))
 
+    def waits(self) -> np.ndarray:
+        """The seconds from each view to the next. A session's last view gets the mean of the others."""
+        waits, lasts = np.diff(self.elapsed, append=0), self.runs.offsets[1:] - 1
+        waits[lasts] = self.elapsed[lasts] / np.maximum(self.runs.lengths - 1, 1)
+        return waits
+
 
 def _uniform(parts: Parts, rng: np.random.Generator) -> np.ndarray:
     """Every interleaving is as likely as any other."""
@@ -53,19 +60,12 @@ def _by_clock(parts: Parts, rng: np.random.Generator) -> np.ndarray:
     return np.asarray(parts.elapsed + parts.spread(delays.ravel()))
 
 
+# Each gives every view a turn, by which a mixture is sorted.
 MIXINGS: dict[str, Callable[[Parts, np.random.Generator], np.ndarray]] = {
     "uniform": _uniform,
     "bursty": _bursty,
     "clock": _by_clock,
 }
-
-
-def pick(sessions: Runs, chosen: np.ndarray) -> Runs:
-    """Some of the sessions, by number."""
-    starts = sessions.offsets[chosen]
-    lengths = sessions.offsets[chosen + 1] - starts
-    offsets = np.concatenate([[0], lengths.cumsum()])
-    return Runs(sessions.rows[np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)], offsets)
 
 
 def draw(pool: np.ndarray, mixtures: int, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -87,8 +87,5 @@ def mix(sessions: Runs, seconds: np.ndarray, chosen: np.ndarray, mixing: str, rn
     strands = first_turns.argsort(kind="stable").argsort().ravel()[session]
     if mixing == "clock":
         return Mixtures(runs.rows[order], offsets, strands[order], turns[order])
-    waits = np.diff(parts.elapsed, append=0)
-    waits[runs.offsets[1:] - 1] = parts.elapsed[runs.offsets[1:] - 1] / np.maximum(runs.lengths - 1, 1)
-    waits = waits[order]
-    passed = np.nancumsum(waits) - waits
-    return Mixtures(runs.rows[order], offsets, strands[order], passed)
+    waits = parts.waits()[order]
+    return Mixtures(runs.rows[order], offsets, strands[order], np.nancumsum(waits) - waits)

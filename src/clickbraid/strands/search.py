@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clickbraid.kernels import braid
-from clickbraid.kernels.braid import Clicks, Search
-from clickbraid.strands.clicks import runs_of, select
-from clickbraid.strands.mixtures import pick
+from clickbraid.kernels.braid.beam import unbraid
+from clickbraid.kernels.braid.counts import COUNT_MASK, fill_table
+from clickbraid.kernels.braid.features import CACHED, PAIR_FEATURES
+from clickbraid.kernels.braid.state import FEATURES, HIDDEN, IS_TRUE, NONE, TAILS, Clicks, Search, Work
+from clickbraid.strands.clicks import some_sessions
 
-KEYS_PER_VIEW = 3 * braid.LEVELS + braid.NEAR_VIEWS + 3  # At most, when no page is seen twice.
 QUICK, CAREFUL = Search(most=2, width=2), Search(most=2, width=8)
 WORTH_A_WIDER_SEARCH = -0.5  # Log-odds.
-NO_LINKS, NO_ENTRIES = np.empty((0, 2), np.int64), np.empty(0, np.int64)
+NO_LINKS = np.empty((0, 2), np.int64)
+NO_ENTRIES = NO_TRUTH = np.empty(0, np.int64)
 
 
 class Dealt(NamedTuple):
@@ -40,46 +41,49 @@ class Dealt(NamedTuple):
 def new_table(entries: np.ndarray = NO_ENTRIES, links: np.ndarray = NO_LINKS, *, room: int = 0) -> np.ndarray:
     """A table of counts that holds `entries` and `links`, with room for more keys."""
     table = np.zeros(1 << (2 * (len(entries) + len(links)) + room + 1).bit_length(), np.int64)
-    braid.fill_table(table, np.array(entries), links)
+    fill_table(table, np.array(entries), links)
     return table
 
 
 def entries_of(table: np.ndarray) -> np.ndarray:
     """A table's counts, without its empty space."""
     entries = table[table != 0]
-    return np.asarray(entries[entries & braid.COUNT_MASK > 0])
+    return np.asarray(entries[entries & COUNT_MASK > 0])
 
 
-def deal(
-    table: np.ndarray, weights: np.ndarray, clicks: Clicks, search: Search, truth: np.ndarray = NO_ENTRIES
-) -> Dealt:
+def deal(table: np.ndarray, weights: np.ndarray, clicks: Clicks, search: Search, truth: np.ndarray = NO_TRUTH) -> Dealt:
     """Search for the best ways to deal each session's views into strands."""
-    nodes = (np.diff(clicks.offsets).max(initial=0) + 1) * search.most * search.width
-    work = braid.Work(
-        nodes=np.empty((nodes, braid.TAILS + search.most), np.int64),
-        scores=np.empty(nodes),
-        ranks=np.empty(search.most * search.width),
-        cutoffs=np.empty(search.most),
-        shares=np.empty(nodes),
-        pairs=np.empty((braid.CACHED, braid.HISTORY_FEATURES), np.float32),
-        pair_keys=np.full(braid.CACHED, braid.NONE),
-        features=np.empty(braid.FEATURES, np.float32),
-        hidden=np.empty(braid.HIDDEN, np.float32),
-    )
-    roots = slice(search.most * search.width)
-    work.nodes[roots], work.nodes[roots, braid.IS_TRUE], work.scores[roots] = braid.NONE, False, -np.inf
     dealt = Dealt(
         np.zeros((len(clicks.names), search.most), np.int32),
         np.full((len(clicks.offsets) - 1, search.most), -np.inf),
         np.zeros_like(weights),
     )
-    braid.unbraid(table, weights, clicks, search, work, dealt.strands, dealt.totals, truth, dealt.gradient)
+    work = _new_work(clicks, search)
+    unbraid(table, weights, clicks, search, work, dealt.strands, dealt.totals, truth, dealt.gradient)
     return dealt
+
+
+def _new_work(clicks: Clicks, search: Search) -> Work:
+    nodes = (np.diff(clicks.offsets).max(initial=0) + 1) * search.most * search.width
+    work = Work(
+        nodes=np.empty((nodes, TAILS + search.most), np.int64),
+        scores=np.empty(nodes),
+        ranks=np.empty(search.most * search.width),
+        cutoffs=np.empty(search.most),
+        shares=np.empty(nodes),
+        pairs=np.empty((CACHED, PAIR_FEATURES), np.float32),
+        pair_keys=np.full(CACHED, NONE),
+        features=np.empty(FEATURES, np.float32),
+        hidden=np.empty(HIDDEN, np.float32),
+    )
+    roots = slice(search.most * search.width)
+    work.nodes[roots], work.nodes[roots, IS_TRUE], work.scores[roots] = NONE, False, -np.inf
+    return work
 
 
 def weigh(table: np.ndarray, weights: np.ndarray, clicks: Clicks) -> np.ndarray:
     """Each session's log-odds of being interleaved. A quick search settles most, and a wider one the rest."""
     evidence = deal(table, weights, clicks, QUICK).evidence
     doubtful = np.flatnonzero(evidence > WORTH_A_WIDER_SEARCH)
-    evidence[doubtful] = deal(table, weights, select(clicks, pick(runs_of(clicks), doubtful)), CAREFUL).evidence
+    evidence[doubtful] = deal(table, weights, some_sessions(clicks, doubtful), CAREFUL).evidence
     return evidence

@@ -14,10 +14,10 @@ from clickbraid.records import Record
 from clickbraid.strands.clicks import groups_of
 from clickbraid.strands.greedy import GreedyModel, learn_greedy
 from clickbraid.strands.learned import LearnedModel, Split, learn_model, referrers_only
-from clickbraid.strands.mixtures import pick
+from clickbraid.strands.runs import any_view, pick
 from clickbraid.tables.views import Runs, as_views, has, session_runs
 
-MOST_STRANDS_ASKED = 16
+MOST_STRANDS_ASKED, MOST_FALSE_SPLITS = 16, 0.5
 
 
 class SeparatorModel(Record, frozen=True):
@@ -111,7 +111,7 @@ class Separator(Estimator[SeparatorModel]):
             tabbed, others = _by_tab_ids(frame, sessions)
             splits = (tabbed, _follow_tabs(frame, tabbed)), (others, rule.separate(frame, others, groups, count))
             for runs, split in splits:
-                is_split = np.maximum.reduceat(split.strands, runs.offsets[:-1]) > 0
+                is_split = any_view(runs, split.strands > 0)
                 found[runs.rows] = split.strands
                 confidence[runs.rows] = np.repeat(np.where(is_split, split.confidence, np.nan), runs.lengths)
         columns = pl.Series("strand", found), pl.Series("strand_confidence", confidence, nan_to_null=True)
@@ -122,8 +122,8 @@ class Separator(Estimator[SeparatorModel]):
         return self.fit(views, links).transform(views)
 
     def _fit_auto(self, views: pl.DataFrame, links: pl.DataFrame | None) -> SeparatorModel:
-        if not 0 <= self.false_splits <= 0.5:
-            raise OptionError(f"false_splits is a share, from 0 to 0.5, not {self.false_splits!r}.")
+        if not 0 <= self.false_splits <= MOST_FALSE_SPLITS:
+            raise OptionError(f"false_splits is a share, from 0 to {MOST_FALSE_SPLITS}, not {self.false_splits!r}.")
         tabbed, others = _by_tab_ids(views, session_runs(views))
         if len(others.rows) <= len(tabbed.rows):
             return SeparatorModel(referrers_only())
@@ -165,7 +165,7 @@ def _by_tab_ids(views: pl.DataFrame, sessions: Runs) -> tuple[Runs, Runs]:
     """The sessions that have a tab id, and the others."""
     if not has(views, "tab"):
         return pick(sessions, np.empty(0, np.int64)), sessions
-    tabbed = np.logical_or.reduceat(views["tab"].is_not_null().to_numpy()[sessions.rows], sessions.offsets[:-1])
+    tabbed = any_view(sessions, views["tab"].is_not_null().to_numpy()[sessions.rows])
     return pick(sessions, np.flatnonzero(tabbed)), pick(sessions, np.flatnonzero(~tabbed))
 
 

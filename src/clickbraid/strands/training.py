@@ -6,17 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clickbraid.kernels import braid
-from clickbraid.kernels.braid import Clicks, Search
+from clickbraid.kernels.braid.counts import KEYS_PER_VIEW, tally
+from clickbraid.kernels.braid.features import ADJACENT, BIAS, STEP_LIFT
+from clickbraid.kernels.braid.state import CONTINUE, OPEN, OUTPUT, WEIGHTS_SHAPE, Clicks, Search
 from clickbraid.strands.calibration import LONGEST_EXAMPLE, NATURAL_SHARE, Calibration, calibrate
-from clickbraid.strands.clicks import runs_of, select
-from clickbraid.strands.mixtures import draw, mix, pick
-from clickbraid.strands.search import KEYS_PER_VIEW, deal, entries_of, new_table, weigh
+from clickbraid.strands.clicks import runs_of, select, some_sessions
+from clickbraid.strands.mixtures import draw, mix
+from clickbraid.strands.search import deal, entries_of, new_table, weigh
 from clickbraid.tables.views import Runs
 
 FEWEST_SESSIONS, SHORTEST_SESSION, LONGEST_PART = 100, 3, 20
 SEARCH = Search(most=2, width=4)
-BATCH, LEARNING_RATE, MOMENTUM, MEMORY, INITIAL_SPREAD = 32, 0.02, 0.9, 0.99, 0.15
+BATCH, LEARNING_RATE = 32, 0.02
+MOMENTUM, MEMORY, LEAST_SPREAD = 0.9, 0.99, 1e-3  # Adam's beta 1, beta 2 and epsilon.
+INITIAL_SPREAD, INITIAL_OPENING_SCORE = 0.15, -2
 MOST_JUDGED_MIXTURES = 1_000
 BLOCKS = 20  # Sessions are left out of the counts, and judged, in this many blocks.
 
@@ -45,7 +48,7 @@ class Trainer:
         self.lessons = UNTIMED_LESSONS if np.isnan(clicks.seconds).any() else TIMED_LESSONS
         self.weights = _initial_weights(rng)
         roomy = new_table(links=links, room=KEYS_PER_VIEW * len(clicks.names))
-        braid.tally(roomy, clicks, 1)
+        tally(roomy, clicks, 1)
         self.table = new_table(entries_of(roomy))
 
     def self_train(self, effort: Effort, false_splits: float) -> Calibration:
@@ -87,7 +90,7 @@ class Trainer:
             gradient += self._gradient(draw(wholes, BATCH // 2, 1, self.rng), *lesson)
             mean += (1 - MOMENTUM) * (gradient - mean)
             square += (1 - MEMORY) * (gradient**2 - square)
-            spread = np.sqrt(square / (1 - MEMORY ** (step + 1))) + 1e-3
+            spread = np.sqrt(square / (1 - MEMORY ** (step + 1))) + LEAST_SPREAD
             self.weights -= LEARNING_RATE * (1 - step / steps) * mean / spread
         self.weights[square == 0] = 0  # A feature that training never met, such as time, must have no say.
 
@@ -107,16 +110,16 @@ class Trainer:
         """Mix each row of sessions, and leave them out of the counts for as long as they are in use."""
         mixtures = mix(self.sessions, self.clicks.seconds, chosen, mixing, self.rng)
         clicks = select(self.clicks, Runs(mixtures.rows, mixtures.offsets))
-        left_out = select(self.clicks, pick(self.sessions, np.unique(chosen[self.is_counted[chosen]])))
-        braid.tally(self.table, left_out, -1)
+        left_out = some_sessions(self.clicks, np.unique(chosen[self.is_counted[chosen]]))
+        tally(self.table, left_out, -1)
         yield clicks._replace(seconds=mixtures.seconds + (0 if timed else np.nan)), mixtures.strands
-        braid.tally(self.table, left_out, 1)
+        tally(self.table, left_out, 1)
 
     def _judge(self, sessions: np.ndarray, evidence: np.ndarray, calibration: Calibration) -> None:
         """Have the counts hold those of the sessions that would not be split."""
         counted = evidence <= calibration.needed(self.lengths[sessions])
         for change, changed in (1, counted & ~self.is_counted[sessions]), (-1, ~counted & self.is_counted[sessions]):
-            braid.tally(self.table, select(self.clicks, pick(self.sessions, sessions[changed])), change)
+            tally(self.table, some_sessions(self.clicks, sessions[changed]), change)
         self.is_counted[sessions], self.is_judged[sessions] = counted, True
 
 
@@ -127,9 +130,9 @@ def can_mix(lengths: np.ndarray) -> np.ndarray:
 
 def _initial_weights(rng: np.random.Generator) -> np.ndarray:
     """Random, but for the linear unit, which starts as a first-order chain that is slow to switch."""
-    weights = rng.normal(0, INITIAL_SPREAD, (3, braid.FEATURES + 1, braid.HIDDEN)).astype(np.float32)
+    weights = rng.normal(0, INITIAL_SPREAD, WEIGHTS_SHAPE).astype(np.float32)
     linear = weights[:, :, 0]
     linear[:] = 0
-    linear[:, braid.FEATURES] = linear[:, braid.STEP_LIFT] = linear[braid.CONTINUE, braid.ADJACENT] = 1
-    linear[braid.OPEN, braid.BIAS] = -2
+    linear[:, OUTPUT] = linear[:, STEP_LIFT] = linear[CONTINUE, ADJACENT] = 1
+    linear[OPEN, BIAS] = INITIAL_OPENING_SCORE
     return weights
