@@ -1,3 +1,5 @@
+from collections import Counter
+
 import polars as pl
 import pytest
 
@@ -45,6 +47,11 @@ def test_a_host_that_cannot_be_chosen():
 
 
 def test_many_unreadable_lines():
-    nothing, options = pl.DataFrame(), VisitOptions()
-    assert check_health(nothing, nothing, options, lines=1000, rejected=10) == []
-    assert "--log-format" in check_health(nothing, nothing, options, lines=1000, rejected=200)[0]
+    log, events, options = pl.DataFrame(schema=["kind"]), pl.DataFrame(), VisitOptions()
+    few, many = Counter({"no page": 10}), Counter({"no page": 10, "no readable time": 200})
+    assert check_health(log, log, options, lines=1000, rejected=few) == []
+    assert "--log-format" in check_health(log, log, options, lines=1000, rejected=many)[0]
+    (warning,) = check_health(events, events, options, lines=1000, rejected=many)
+    assert "no readable time" in warning
+    assert "--date-format" in warning
+    assert "--log-format" not in warning

@@ -29,7 +29,7 @@ class Sample:
         rows = sample_visitors(map(Pile.load, taken.partitions), settings.visits)
         self.finder = finder or _fit_rules(rows, settings)
         views = find_sessions(rows, self.finder.rules, settings.visits, self.finder.links).views
-        lines, rejected = taken.ledger.lines, taken.ledger.rejected.total()
+        lines, rejected = taken.ledger.lines, taken.ledger.rejected
         for warning in check_health(rows, views, settings.visits, lines=lines, rejected=rejected):
             warn(warning)
         named = name_by_first_view(views)

@@ -1,5 +1,7 @@
 """Warnings for a log that can't support the analysis. Each says what to change."""
 
+from collections import Counter
+
 import polars as pl
 
 from clickbraid.clean.behaviour import behind_proxy
@@ -14,6 +16,12 @@ UNREADABLE_SHARE = 0.02
 BACKWARD_SHARE = 0.2
 UNSEEN_SHARE = 0.5
 SUSPICIOUS_LEAD = (3, 3600)  # Seconds. A slow page may be stamped just after its assets.
+LOG_ADVICE = "If the server has a format of its own, pass it with --log-format."
+TABLE_ADVICE = {
+    "no page": "If another column has the pages or events, name it with --page-column.",
+    "no session or user": "If another column has the ids, name it with --session-column or --user-column.",
+    "no readable time": "Give the times' pattern with --date-format, or another column with --time-column.",
+}
 
 
 def check_health(
@@ -22,10 +30,10 @@ def check_health(
     options: VisitOptions,
     *,
     lines: int = 0,
-    rejected: int = 0,
+    rejected: Counter[str] | None = None,
 ) -> list[str]:
     """What is wrong with the input, from a screened sample, the views found in it, and the whole input's counts."""
-    found = [_unreadable(lines, rejected), _unfiltered(sample, options)]
+    found = [_unreadable(lines, rejected or Counter(), from_log=is_log(sample)), _unfiltered(sample, options)]
     if is_log(sample) and len(views):
         viewed = sample.join(views, on="position", how="semi")
         clicks = _clicks(viewed, sample)
@@ -34,12 +42,14 @@ def check_health(
     return [warning for warning in found if warning]
 
 
-def _unreadable(lines: int, rejected: int) -> str | None:
-    if rejected <= UNREADABLE_SHARE * lines:
+def _unreadable(lines: int, rejected: Counter[str], *, from_log: bool) -> str | None:
+    if (count := rejected.total()) <= UNREADABLE_SHARE * lines:
         return None
+    reason = max(sorted(rejected), key=rejected.__getitem__)
+    advice = LOG_ADVICE if from_log else TABLE_ADVICE.get(reason, "Export the table again.")
     return (
-        f"{rejected:,} of {lines:,} lines ({rejected / lines:.0%}) could not be read. "
-        "If the server has a format of its own, pass it with --log-format."
+        f"{count:,} of {lines:,} lines ({count / lines:.0%}) could not be read. The commonest reason is: {reason}. "
+        f"{advice} `clickbraid dropped` lists them."
     )
 
 
