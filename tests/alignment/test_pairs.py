@@ -8,7 +8,8 @@ import clickbraid as cb
 from clickbraid.alignment import Li2009, pairs, tiles
 from clickbraid.alignment.measures import MEASURES
 from clickbraid.alignment.pairs import compare
-from clickbraid.kernels.alignment import LANES, best_gains
+from clickbraid.kernels.alignment import best_gains
+from clickbraid.kernels.lanes import LANES
 from clickbraid.tables.views import as_views, strand_runs
 from tests.alignment import naive
 from tests.alignment.builders import random_views, views_of
@@ -69,7 +70,7 @@ def test_the_lanes_in_numpy_do_what_their_instructions_do(monkeypatch):
 
 
 def test_a_session_with_more_pages_than_a_tile():
-    pages = [f"/p{page}/details" for page in range(3000)]
+    pages = [f"/p{page}{below}" for page in range(1500) for below in ("", "/details")]
     assert cb.similarity(views_of(pages, pages[:1000] + pages[1500:]))[0, 1] == pytest.approx((50_000 - 5_000) / 50_000)
 
 
@@ -78,8 +79,8 @@ def test_equal_viewing_times_are_exactly_alike():
     assert np.all(cb.similarity(views, views).diagonal() == 1)
 
 
-def largest_table(url):
-    """The most gains asked for at once, of 600 sessions whose 6,000 pages all differ."""
+def largest_table(pages):
+    """The most gains asked for at once, of sessions that each have ten of the pages."""
     shapes = []
 
     class Watched(Li2009):
@@ -87,14 +88,15 @@ def largest_table(url):
             scoring = super().scoring(pages)
             return scoring._replace(gains=lambda *sides: shapes.append(tuple(map(len, sides))) or scoring.gains(*sides))
 
-    views = views_of(*([url.format(session * 10 + step) for step in range(10)] for session in range(600)))
+    views = views_of(*(pages[start : start + 10] for start in range(0, len(pages), 10)))
     cb.similarity(views, measure=Watched())
     return max(rows * columns for rows, columns in shapes)
 
 
 def test_no_table_grows_with_the_square_of_the_pages():
-    assert largest_table("/{}/details") <= tiles.ROW_TILE.pages * tiles.COLUMN_TILE.pages < 6000**2
+    pages = [f"/p{page}{below}" for page in range(3000) for below in ("", "/details")]
+    assert largest_table(pages) <= tiles.ROW_TILE.pages * tiles.COLUMN_TILE.pages < 6000**2
 
 
-def test_siblings_share_their_gains():
-    assert largest_table("/products/{}") == 1
+def test_pages_that_differ_only_in_levels_of_their_own_share_their_gains():
+    assert largest_table([f"/products/{page}/details" for page in range(600)]) == 1

@@ -8,7 +8,7 @@ from clickbraid.alignment.measure import Scoring
 from clickbraid.alignment.sequences import Sequences, sequences_of
 from clickbraid.errors import OptionError
 from clickbraid.kernels.hashing import mix
-from clickbraid.kernels.prefixes import url_similarities
+from clickbraid.kernels.prefixes import UNSHARED, url_similarities
 from clickbraid.pages import url_tokens
 from clickbraid.records import Record
 from clickbraid.tables.distinct import encode
@@ -35,8 +35,12 @@ class Li2009(Record, frozen=True, tag="li2009"):
         return replace(sequences, seconds=viewing_time(sequences.seconds, size, self.round_trip).astype(np.float32))
 
     def scoring(self, pages: pl.DataFrame) -> Scoring:
+        """Pages that differ only in levels that no other page shares, as a shop's products do, gain alike."""
         codes, offsets = _coded(url_tokens(pages["page"]))
-        identities, stand_ins = _identities_and_stand_ins(codes, offsets)
+        paths, lasts = _path_hashes(codes, offsets), offsets[1:] - 1
+        _, path, counts = np.unique(paths, return_inverse=True, return_counts=True)
+        codes[counts[path] == 1] = UNSHARED
+        identities, stand_ins = _first_equal(paths[lasts]), _first_equal(_path_hashes(codes, offsets)[lasts])
 
         def gains(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
             table = url_similarities(codes, offsets, rows, columns)
@@ -62,10 +66,7 @@ def url_similarity(page: str, other: str) -> float:
     >>> round(url_similarity("/Lab/sjxs/shsjsx/bysx.htm", "/Lab/sjxs/sxgztl.htm"), 6)
     0.7
     """
-    tokens = url_tokens(pl.Series([page, other]))
-    if tokens.n_unique() == 1:
-        return 1.0
-    codes, offsets = _coded(tokens)
+    codes, offsets = _coded(url_tokens(pl.Series([page, other])))
     return float(url_similarities(codes, offsets, np.array([0], np.int32), np.array([1], np.int32))[0, 0])
 
 
@@ -87,18 +88,16 @@ def page_score(similarity: float) -> float:
     return MISMATCH + (MATCH - MISMATCH) * similarity
 
 
-def _identities_and_stand_ins(codes: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Siblings with no page below them are equally like any other page, so the first stands in for them all."""
+def _path_hashes(codes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """For each token, a hash of its page's path down to it."""
     starts = np.repeat(offsets[:-1], np.diff(offsets))
     hashes = mix(codes, np.arange(len(codes)) - starts)
-    before = np.cumsum(hashes) - hashes
-    ancestors = before - before[starts]  # A path is known by the sum of its tokens' hashes.
-    lasts = offsets[1:] - 1
-    parents, paths = ancestors[lasts], (ancestors + hashes)[lasts]
-    return _first_equal(paths), _first_equal(np.where(np.isin(paths, ancestors), paths, ~parents))
+    sums = np.cumsum(hashes)
+    return np.asarray(sums - (sums - hashes)[starts])
 
 
 def _first_equal(values: np.ndarray) -> np.ndarray:
+    """Where each value first appears."""
     _, firsts, inverse = np.unique(values, return_index=True, return_inverse=True)
     return np.asarray(firsts[inverse], np.int32)
 

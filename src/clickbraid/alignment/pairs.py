@@ -12,7 +12,8 @@ from clickbraid.alignment.measure import Measure, Scoring
 from clickbraid.alignment.sequences import Sequences
 from clickbraid.alignment.tiles import COLUMN_TILE, ROW_TILE, Tile, cut_tiles
 from clickbraid.errors import warn
-from clickbraid.kernels.alignment import LANES, Gains, best_gains
+from clickbraid.kernels.alignment import Gains, best_gains
+from clickbraid.kernels.lanes import LANES
 from clickbraid.kernels.matrix import spread_columns, write_turned
 from clickbraid.threads import in_threads
 

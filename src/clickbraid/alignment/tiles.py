@@ -7,7 +7,8 @@ import numpy as np
 
 from clickbraid.alignment.measure import Scoring
 from clickbraid.alignment.sequences import Sequences, renumbered
-from clickbraid.kernels.alignment import LANES, Steps
+from clickbraid.kernels.alignment import Steps
+from clickbraid.kernels.lanes import LANES
 
 TILE_STEPS = 1 << 17  # More than any one sequence may have.
 

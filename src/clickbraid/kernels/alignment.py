@@ -3,25 +3,15 @@
 With the cost of gaps folded into the gains, a cell is max(up, left, diagonal + gain). The columns are taken a block of
 LANES sequences at a time, with their steps interleaved, and each row sequence is aligned with the whole block at once.
 A long block is taken in strips, which bounds the profiles and keeps a row of the table in the fastest cache.
-
-Numba vectorises a loop only through memory, which is several times slower, so the second half of this file gives it a
-type of vector that stays in registers. Each of its functions is written in NumPy, which says what it does, beside the
-LLVM instructions that stand for it in a kernel. They are in this file so that Numba's cache notices when they change.
 """
 
-import operator
-from collections.abc import Callable
-from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import lower_builtin, models, register_model, type_callable
 
-from clickbraid.kernels.jit import Function, kernel
+from clickbraid.kernels.jit import kernel
+from clickbraid.kernels.lanes import LANES, broadcast, larger, load, smaller, store, where_equal
 
-LANES = 32
 STRIP_CELLS = 48 * LANES
 PAGES_AT_ONCE = 256
 CACHE_LINE = 64
@@ -143,84 +133,3 @@ def _lay_out(gains: np.ndarray, strip: Steps, cells: int, profiles: np.ndarray) 
                 for lane in range(LANES):
                     at = np.uint64(cell + lane)
                     profiles[np.uint64(page * cells) + at] = gains[strip.pages[at], np.uint64(page)] * kept[at]
-
-
-VECTOR = ir.VectorType(ir.FloatType(), LANES)
-INDICES = ir.VectorType(ir.IntType(32), LANES)
-
-
-class LanesType(types.Type):
-    pass
-
-
-lanes = LanesType("lanes")
-floats = types.float32[::1]
-register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
-
-
-def _compiled_as(signature: Any, emit: Callable[..., Any]) -> Callable[[Function], Function]:
-    """In a kernel, call `emit(builder, *arguments)` for the function's code. An array comes as its data's address."""
-
-    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        def unwrap(kind: Any, value: Any) -> Any:
-            return context.make_array(kind)(context, builder, value).data if kind == floats else value
-
-        result = emit(builder, *map(unwrap, signature.args, values))
-        return context.get_dummy_value() if signature.return_type == types.none else result
-
-    def register(function: Function) -> Function:
-        typer = wraps(function)(lambda *kinds: signature if kinds == signature.args else None)
-        type_callable(function)(lambda _: typer)
-        lower_builtin(function, *signature.args)(lower)
-        return function
-
-    return register
-
-
-def _load(builder: Any, data: Any, at: Any) -> Any:
-    return builder.load(builder.bitcast(builder.gep(data, [at]), VECTOR.as_pointer()), align=4)
-
-
-def _store(builder: Any, data: Any, at: Any, vector: Any) -> None:
-    builder.store(vector, builder.bitcast(builder.gep(data, [at]), VECTOR.as_pointer()), align=4)
-
-
-def _broadcast(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(VECTOR(None), value, INDICES.element(0))
-    return builder.shuffle_vector(first, first, INDICES(None))
-
-
-_compiled_as(lanes(lanes, lanes), ir.IRBuilder.fadd)(operator.add)
-_compiled_as(lanes(lanes, lanes), ir.IRBuilder.fmul)(operator.mul)
-
-
-@_compiled_as(lanes(floats, types.int64), _load)
-def load(source: np.ndarray, at: int) -> np.ndarray:
-    return source[at : at + LANES].copy()
-
-
-@_compiled_as(types.none(floats, types.int64, lanes), _store)
-def store(target: np.ndarray, at: int, values: np.ndarray) -> None:
-    target[at : at + LANES] = values
-
-
-@_compiled_as(lanes(types.float32), _broadcast)
-def broadcast(value: np.float32) -> np.ndarray:
-    return np.full(LANES, value)
-
-
-@_compiled_as(lanes(lanes, lanes), lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
-def larger(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The second where either is NaN."""
-    return np.where(first > second, first, second)
-
-
-@_compiled_as(lanes(lanes, lanes), lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
-def smaller(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The second where either is NaN."""
-    return np.where(first < second, first, second)
-
-
-@_compiled_as(lanes(*[lanes] * 4), lambda b, x, y, *choices: b.select(b.fcmp_ordered("==", x, y), *choices))
-def where_equal(first: np.ndarray, second: np.ndarray, then: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    return np.where(first == second, then, otherwise)

@@ -4,13 +4,12 @@ import numpy as np
 
 from clickbraid.kernels.jit import kernel
 
+UNSHARED = -1  # A token that equals no other, nor itself.
+
 
 @kernel
 def url_similarities(tokens: np.ndarray, offsets: np.ndarray, pages: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """c(2L - c + 1) / (L(L + 1)) for each pair with c leading tokens in common, L being the greater depth.
-
-    The pages of a pair are taken to differ, so a page is as like itself as it is like a sibling.
-    """
+    """c(2L - c + 1) / (L(L + 1)) for each pair with c leading tokens in common, L being the greater depth."""
     depths = np.empty(len(others), np.float32)
     deepest = 0
     for other in range(len(others)):
@@ -19,7 +18,7 @@ def url_similarities(tokens: np.ndarray, offsets: np.ndarray, pages: np.ndarray,
     levels = np.empty((deepest, len(others)), np.int32)
     for other in range(len(others)):
         for level in range(deepest):
-            levels[level, other] = tokens[offsets[others[other]] + level] if level < depths[other] else -1
+            levels[level, other] = tokens[offsets[others[other]] + level] if level < depths[other] else UNSHARED
 
     one = np.float32(1)
     similarities = np.zeros((len(pages), len(others)), np.float32)
@@ -28,10 +27,12 @@ def url_similarities(tokens: np.ndarray, offsets: np.ndarray, pages: np.ndarray,
         common = similarities[row]
         for level in range(min(depth, deepest)):
             token, theirs = tokens[start + level], levels[level]
+            if token == UNSHARED:
+                break
             for other in range(len(others)):
                 common[other] += np.float32((theirs[other] == token) & (common[other] == np.float32(level)))
         for other in range(len(others)):
             longer = max(np.float32(depth), depths[other])
-            shared = min(common[other], longer - one)
-            common[other] = shared * (longer + longer - shared + one) / (longer * (longer + one))
+            common[other] *= longer + longer - common[other] + one
+            common[other] /= longer * (longer + one)
     return similarities
