@@ -11,7 +11,8 @@ from clickbraid.pipeline.piles import Pile, Shelf, scan_parts
 def test_ranges_rise_and_hold_every_row_once(tmp_path_factory, room, chunks):
     frames = [pl.DataFrame({"key": pl.Series(keys * 150, dtype=pl.UInt64)}) for keys in chunks]
     parts = Shelf(str(tmp_path_factory.mktemp("shelf")), room, 400).keep_all(frames, "key")
-    ranges = [pile.load()["key"].sort().to_list() for pile in Pile(parts, "key").split(256)]
+    whole = Pile(parts, "key")
+    ranges = [pile.load()["key"].sort().to_list() for pile in whole.split(whole.about_rows // 256)]
     assert [key for keys in ranges for key in keys] == sorted(pl.concat(frames)["key"])
     assert sum(len(set(keys)) for keys in ranges) == pl.concat(frames)["key"].n_unique()
 

@@ -33,14 +33,15 @@ def apply_model(
     """The tables `views` and, given a way to describe them, `sessions`, sorted by session. Completes the ledger."""
     work = partial(_apply, finder=finder, describe=describe, settings=settings, shelf=workspace.shelf())
     applied = list(workspace.map("Following visitors", work, taken.partitions))
+    taken.partitions.clear()  # Their memory is needed for sorting.
     for partition in applied:
         taken.ledger.add(partition.ledger)
     visitors = pl.concat(partition.visitors for partition in applied)
     tables = {}
     for name in applied[0].tables:
         pile = Pile([partition.tables[name] for partition in applied], BEGINS)
-        ranges = workspace.map_here(f"Sorting {name}", Pile.load, pile.split(workspace.rows_per_partition))
-        tables[name] = scan_parts(workspace.output_shelf().keep_all(numbered(ranges, visitors)))
+        ranges = workspace.map_here(f"Sorting {name}", Pile.load, workspace.split(pile))
+        tables[name] = scan_parts(workspace.output_shelf.keep_all(numbered(ranges, visitors)))
     return tables
 
 

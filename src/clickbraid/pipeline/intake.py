@@ -106,11 +106,11 @@ def _partition(intakes: list[Intake], workspace: Workspace) -> Partitioned:
     ledger = Ledger()
     for intake in intakes:
         ledger.add(intake.ledger)
-    partitions = Pile([part for intake in intakes for part in intake.parts], KEY).split(workspace.rows_per_partition)
+    partitions = workspace.split(Pile([part for intake in intakes for part in intake.parts], KEY))
     if any(intake.has_ids for intake in intakes):
         # One cookie can be seen at several addresses, whose rows must now come together.
         linked = workspace.map("Following ids", partial(_link, shelf=workspace.shelf()), partitions)
-        partitions = Pile(list(linked), KEY).split(workspace.rows_per_partition)
+        partitions = workspace.split(Pile(list(linked), KEY))
     return Partitioned(partitions, ledger)
 
 

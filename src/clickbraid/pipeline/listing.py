@@ -20,7 +20,7 @@ KEY = "position"
 
 def list_requests(source: Input, workspace: Workspace) -> tuple[pl.LazyFrame, pl.LazyFrame]:
     """The requests or events in file order, and the `file`, `line` and `reason` of each rejected line."""
-    shelf, rejected = workspace.output_shelf(), []
+    shelf, rejected = workspace.output_shelf, []
     for warning in source.warnings:
         warn(warning)
 
@@ -43,7 +43,7 @@ def list_dropped(source: Input, settings: Settings, workspace: Workspace) -> pl.
     judge = partial(_judge, finder=Sample(taken, settings).finder, options=settings.visits, shelf=workspace.shelf())
     judged = list(workspace.map("Following visitors", judge, taken.partitions))
     chunks = read_chunks(source, then=partial(_dropped_lines, judged=judged, options=settings.visits))
-    return scan_parts(workspace.output_shelf().keep_all(chunks))
+    return scan_parts(workspace.output_shelf.keep_all(chunks))
 
 
 def _judge(partition: Pile, finder: PathFinder, options: VisitOptions, shelf: Shelf) -> Part:

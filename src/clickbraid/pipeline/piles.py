@@ -77,9 +77,12 @@ class Pile(NamedTuple):
             rows = rows.filter(pl.col(self.key) < self.high)
         return rows.collect(engine="in-memory").rechunk()
 
-    def split(self, rows: int) -> list["Pile"]:
-        """Rising ranges of about `rows` rows each. Rows with one key are never parted."""
+    @property
+    def about_rows(self) -> int:
+        return sum(len(part.marks) for part in self.parts) * ROWS_PER_MARK
+
+    def split(self, count: int) -> list["Pile"]:
+        """Up to `count` rising ranges, of about equal size. Rows with one key are never parted."""
         marks = np.sort(np.concatenate([part.marks for part in self.parts]))
-        step = max(rows // ROWS_PER_MARK, 1)
-        cuts = [int(cut) for cut in np.unique(marks[step::step]) if cut > marks[0]]
+        cuts = [int(cut) for cut in np.unique(marks[len(marks) * np.arange(1, count) // count]) if cut > marks[0]]
         return [self._replace(low=low, high=high) for low, high in pairwise([None, *cuts, None])]

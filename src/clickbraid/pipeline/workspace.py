@@ -3,6 +3,7 @@
 Nothing here can change a result.
 """
 
+import math
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -16,15 +17,16 @@ import fsspec
 
 from clickbraid.errors import ClickbraidError, OptionError
 from clickbraid.memory import machine_memory, parse_memory
-from clickbraid.pipeline.piles import Shelf
+from clickbraid.pipeline.piles import Pile, Shelf
 from clickbraid.threads import Item, Outcome, in_threads, thread_count
 
 USUAL_MEMORY, MACHINE_SHARE = 1500 * 2**20, 0.75
 FIXED_MEMORY = 700 * 2**20  # The libraries, the reader's buffers and the fitting sample.
 LEAST_ROOM = 16 * 2**20
-SHELF_SHARE = 0.2
-BYTES_PER_ROW = 1000  # At the peak of a partition's processing.
-MOST_ROWS = 500_000  # Larger partitions are no faster.
+SHELF_SHARE = 0.15
+BYTES_PER_ROW = 1600  # At the peak of a partition's processing.
+MOST_ROWS = 500_000  # Larger partitions are no faster,
+FEWEST_ROWS = 40_000  # and smaller ones aren't worth a thread.
 RETRIES = 2
 
 Progress = Callable[[str, int, int], None]
@@ -70,6 +72,7 @@ class Workspace:
         self.rows_per_partition = min(int(self.room / BYTES_PER_ROW / thread_count()), MOST_ROWS)
         self.progress = progress or (lambda stage, done, total: None)
         self.output = Scratch(spill_dir)
+        self.output_shelf = Shelf(self.output.folder, self.room * SHELF_SHARE, self.rows_per_partition)
         self._exits = ExitStack()
         self._scratch = Scratch(spill_dir)
         self._exits.callback(self._scratch.close)
@@ -87,9 +90,11 @@ class Workspace:
         """Room for one table. A cluster's workers keep nothing in memory, so that losing one loses no rows."""
         return Shelf(self._scratch.folder, 0 if self.client else self.room * SHELF_SHARE, self.rows_per_partition)
 
-    def output_shelf(self) -> Shelf:
-        """Room for a table that outlasts the run."""
-        return Shelf(self.output.folder, self.room * SHELF_SHARE, self.rows_per_partition)
+    def split(self, pile: Pile) -> list[Pile]:
+        """Ranges that each fit in memory, and that keep all threads busy to the end."""
+        rounds = math.ceil(pile.about_rows / self.rows_per_partition / thread_count())
+        worthwhile = math.ceil(pile.about_rows / min(FEWEST_ROWS, self.rows_per_partition))
+        return pile.split(min(rounds * thread_count(), worthwhile))
 
     def map(self, stage: str, work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
         """Do the work for each item, on threads or on the cluster, and give the outcomes in order."""
