@@ -48,14 +48,14 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         """Numba notices changes only to a kernel's own file, though what it calls is compiled into it."""
-        return (*super()._index_key(signature, codegen), _imports_digest(self._py_func.__module__))
+        return (*super()._index_key(signature, codegen), _source_digest(self._py_func.__module__))
 
 
 @cache
-def _imports_digest(module: str) -> int:
-    homes = {str(getattr(value, "__module__", "")) for value in vars(sys.modules[module]).values()}
-    files = sorted(inspect.getfile(sys.modules[home]) for home in homes if home.startswith("clickbraid."))
-    return crc32(b"".join(Path(file).read_bytes() for file in files))
+def _source_digest(module: str) -> int:
+    homes = {str(getattr(value, "__module__", "")) for value in vars(sys.modules[module]).values()} - {module}
+    imported = sorted(_source_digest(home) for home in homes if home.startswith("clickbraid."))
+    return crc32(Path(inspect.getfile(sys.modules[module])).read_bytes() + str(imported).encode())
 
 
 def on_first_compile(announce: Callable[[], None]) -> AbstractContextManager[None]:
