@@ -23,6 +23,15 @@ class Estimator(Generic[Model]):
             setattr(self, name, value)
         return self
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags, TransformerTags
+
+        transformer = TransformerTags() if hasattr(self, "transform") else None
+        return Tags(estimator_type=None, target_tags=TargetTags(required=False), transformer_tags=transformer)
+
     @classmethod
     def from_model(cls, model: Model) -> Self:
         """An estimator that applies a model fitted earlier."""
@@ -32,7 +41,7 @@ class Estimator(Generic[Model]):
 
     @property
     def model_(self) -> Model:
-        if "_model" not in vars(self):
+        if not self.__sklearn_is_fitted__():
             raise ClickbraidError(f"This {type(self).__name__} is not fitted yet. Call fit(views) first.")
         return self._model
 

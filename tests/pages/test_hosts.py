@@ -97,3 +97,7 @@ def test_referring_pages(pages, referrers, expected):
 def test_wrong_options_are_refused(wrong):
     with pytest.raises(OptionError):
         PageOptions(**wrong)
+
+
+def test_no_outside_host_is_own_where_own_referrers_are_plain_paths():
+    assert hosts([("/a", "news.example"), ("/b", "/a")], [("/a", None), ("/b", "/a")]) == set()

@@ -157,7 +157,7 @@ def test_a_stored_model_completes_other_views(method):
 @METHODS
 def test_tiny_inputs(method):
     assert complete_paths(views(), links("A>B"), method=method).is_empty()
-    assert complete_paths({"session": [1], "page": [7]}, method=method).rows() == [(1, "7", False)]
+    assert complete_paths({"session": [1], "page": [7]}, method=method).rows() == [(1, 7, False)]
 
 
 def test_links_are_learned_from_referrers():

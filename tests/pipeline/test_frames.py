@@ -1,10 +1,13 @@
 from datetime import UTC, datetime, timedelta
 
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import clickbraid as cb
+from clickbraid.read import open_input, read_chunks
+from clickbraid.results.files import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::clickbraid.ClickbraidWarning")
 
@@ -65,3 +68,19 @@ def test_a_tables_ids_reach_the_tables_but_not_the_report_summary_or_model(tmp_p
 def test_a_log_is_not_taken_for_events(shop_log):
     with pytest.raises(cb.InputError, match="Use read_log"):
         cb.read_events(shop_log)
+
+
+def test_requests_may_have_text_for_times_and_categories_for_text(shop_log, tmp_path):
+    requests = cb.read_log(shop_log).requests.head(2000)
+    write_table(requests.lazy(), tmp_path / "requests.csv")
+    loaded = pd.read_csv(tmp_path / "requests.csv", dtype={"path": "category", "method": "category", "status": float})
+    assert_frame_equal(cb.sessionize(loaded), cb.sessionize(requests))
+
+
+@pytest.mark.parametrize("name", ["views.parquet", "views.csv", "views.jsonl"])
+def test_our_own_views_can_be_read_again(shop_result, tmp_path, name):
+    write_table(shop_result.views.lazy(), tmp_path / name)
+    columns = ["visitor", "session", "time", "page", "referrer", "source", "device"]
+    assert shop_result.views["inferred"].any()
+    assert_frame_equal(cb.read_events(tmp_path / name)[columns], shop_result.views.remove("inferred")[columns])
+    assert all(chunk.rejected.is_empty() for chunk in read_chunks(open_input(tmp_path / name)))

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from clickbraid import ClickbraidError, InputError
-from clickbraid.read import blocks
+from clickbraid.read import ReadOptions, blocks, open_input
 from tests.read.lines import read, write
 
 TIMES = [datetime(2026, 3, 4, 9, tzinfo=UTC), datetime(2026, 3, 14, 21, 5, 7, tzinfo=UTC)]
@@ -239,3 +239,28 @@ def test_what_is_no_table_of_events_is_refused(table):
 def test_a_table_with_no_rows(tmp_path):
     assert same(read(write(tmp_path / "events", "session,page,time\n"))[0], EVENTS.clear())
     assert same(read(EVENTS.clear())[0], EVENTS.clear())
+
+
+@pytest.mark.parametrize("write_as", ["write_csv", "write_parquet", "write_ndjson"])
+def test_placeholders_are_blank_and_our_own_reasons_stand_in_every_format(tmp_path, write_as):
+    table = {"user_id": ["u", "(not set)", "u"], "session_id": 1, "page": ["/", "scroll", "(not set)"]}
+    getattr(pl.DataFrame({**table, "reason": ["too dear", "not a page view", None]}), write_as)(tmp_path / "a")
+    rows, rejected = read(tmp_path / "a")
+    assert rows.select("user_id", "reason").rows() == [("u", None), (None, "not a page view")]
+    assert rejected["reason"].to_list() == ["no page"]
+
+
+@pytest.mark.parametrize(
+    ("names", "pages", "taken"),
+    [
+        (["Signed Up", "Invited", "Paid"], ["Signed Up", "Invited", "Paid"], "event"),
+        (["click", "submit", "click"], ["/a", "/b", "/b"], "url"),
+        (["view", "view", "buy"], ["/a", "/b", "buy"], None),
+        (["hit"] * 3, ["/a", "/b", "/b"], None),
+    ],
+)
+def test_events_beside_urls_in_a_table_from_no_known_tracker(names, pages, taken):
+    table = pl.DataFrame({"user_id": 1, "event": names, "url": ["/a", "/b", "/b"]})
+    assert read(table)[0]["page"].to_list() == pages
+    assert [f"taken from {taken!r}" in warning for warning in open_input(table).warnings] == [True] * bool(taken)
+    assert open_input(table, ReadOptions(page_column="url")).warnings == []

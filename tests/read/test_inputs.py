@@ -16,6 +16,8 @@ import pytest
 import clickbraid as cb
 from clickbraid.read import blocks, inputs, open_input, read_chunks, read_piece
 from clickbraid.read.archives import zstd
+from clickbraid.results.files import write_table
+from clickbraid.results.folder import FILES
 from tests.read.lines import combined, log_text, read, write
 
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, zstd.compress]
@@ -87,7 +89,8 @@ def test_a_copy_is_read_once(tmp_path):
     write(tmp_path / "b.log", log_text(1500) + log_text(1, 5000))
     source = open_input([file, tmp_path, tmp_path / "." / "a.log"])
     assert [Path(name).name for name in source.files] == ["a.log", "b.log"]
-    assert len(source.warnings) == 2
+    assert ["is a copy" in warning for warning in source.warnings] == [True, True, False]
+    assert "counted twice" in source.warnings[2]
 
 
 @pytest.mark.parametrize("noise", [b"[notice] starting up\n", b'{"level":"info","msg":"starting"}\n'])
@@ -181,3 +184,27 @@ def test_requests_that_were_written_out_read_back_as_a_log(tmp_path, form):
     if form != "frame":
         getattr(requests, f"write_{form}")(tmp_path / "requests")
     assert cb.read_log(requests if form == "frame" else tmp_path / "requests").requests.equals(requests)
+
+
+@pytest.mark.parametrize("table", ["requests.jsonl", "requests.csv", "requests.parquet"])
+def test_our_own_outputs_among_logs_are_not_read(tmp_path, table):
+    file = write(tmp_path / "access.log", log_text(3))
+    for name in FILES:
+        write(tmp_path / "out" / name, "session,page\n1,/\n")
+    assert open_input(tmp_path).warnings == []
+    assert open_input(tmp_path / "out/views.parquet").kind == "events"
+    with pytest.raises(cb.InputError, match="part of a result"):
+        open_input(tmp_path / "out")
+    write_table(cb.read_log(file).requests.lazy(), tmp_path / table)
+    with pytest.warns(cb.ClickbraidWarning, match=f"{table} was left out: it is a table of requests"):
+        assert len(cb.read_log(tmp_path).requests) == 3
+
+
+def test_logs_that_overlap_are_named_but_not_those_of_two_servers(tmp_path):
+    write(tmp_path / "a.log", log_text(2000))
+    write(tmp_path / "b.log", log_text(1000, 1500))
+    (warning,) = open_input(tmp_path).warnings
+    assert "b.log begins with lines that" in warning
+    assert "a.log has too" in warning
+    write(tmp_path / "b.log", log_text(1000, 1500).replace(b"192.0.2.10", b"192.0.2.11"))
+    assert open_input(tmp_path).warnings == []

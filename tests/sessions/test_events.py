@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 from clickbraid.errors import InputError, OptionError
-from tests.sessions.builders import FIREFOX, IPHONE, START, run
+from clickbraid.sessions import VisitOptions, screen
+from tests.sessions.builders import FIREFOX, IPHONE, SEARCH, SITE, START, hit, requests, run
 
 
 def events(pages, minutes=None, **columns):
@@ -70,3 +71,46 @@ def test_tables_that_lack_what_is_needed():
         run(events("ab"))
     with pytest.raises(OptionError, match="need times"):
         run(events("ab", user_id=[1, 1]), since="2026-03-10")
+
+
+def test_a_named_event_lies_between_the_steps_around_it():
+    pages = ["/", "/item", "add_to_cart", "wish", "/cart", "purchase", "/help"]
+    referrers = [SEARCH, "/", "/", "/", "/item", "/item", "/"]
+    views = run(events(pages, session_id=1, referrer=referrers)).views
+    assert views["referrer"].to_list() == ["www.google.com", "/", "/item", "add_to_cart", "wish", "/cart", "/"]
+
+
+def test_a_named_event_follows_a_step_of_its_own_tab_and_session():
+    table = events(["/a", "/x", "buy", "/b", "open"], session_id=[1, 1, 1, 1, 2], tab=[1, 2, 1, 1, 1])
+    views = run(table.with_columns(referrer=pl.Series([SEARCH, None, SEARCH, "/a", None]))).views.sort("position")
+    assert views["referrer"].to_list() == ["www.google.com", None, "/a", "buy", None]
+    assert views["source"].to_list() == ["search", "direct", "internal", "internal", "direct"]
+
+
+@pytest.mark.parametrize(
+    ("column", "own", "url", "page"),
+    [
+        ("user_id", 48218, "/orders/48218", "/orders/{id}"),
+        ("user_id", 48218, "/48218/48218.pdf", "/{id}/{id}.pdf"),
+        ("user_id", 4821, "/4821/item/48210/14821", "/{id}/item/48210/14821"),
+        ("user_id", "ann|b", "/for/ann%7Cb", "/for/{id}"),
+        ("user_id", 3, "/page/3", "/page/3"),
+        ("user_id", 48218, "48218", "48218"),
+        ("session_id", "sid100x", "/cart/sid100x", "/cart/{id}"),
+        ("tab", "tab77", "/cart/tab77", "/cart/{id}"),
+        ("tab", "reviews", "/item/reviews", "/item/reviews"),
+    ],
+)
+def test_a_rows_own_id_is_masked_in_its_page(column, own, url, page):
+    assert run(events([url], **{"user_id": "u", column: own})).paths() == [[page]]
+
+
+def test_a_rows_own_id_is_masked_in_queries_and_referrers():
+    table = events(["/view?p=48218"], user_id=48218, referrer=SITE + "/orders/48218", position=0)
+    assert screen(table, VisitOptions()).rows.select("query", "referrer").row(0) == ("p={id}", SITE + "/orders/{id}")
+
+
+def test_so_is_a_logs_user_name():
+    log = requests([hit(0, "/zebedee/settings?page=zebedee", "/zebedee", user="zebedee"), hit(1, "/zebra", user="zeb")])
+    rows = screen(log.with_row_index("position"), VisitOptions()).rows.select("path", "query", "referrer")
+    assert rows.rows() == [("/{user}/settings", "page={user}", SITE + "/{user}"), ("/zebra", None, None)]

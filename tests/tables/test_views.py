@@ -5,6 +5,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import clickbraid as cb
 from clickbraid.errors import InputError
 from clickbraid.tables.views import as_views, session_runs, strand_runs
 
@@ -43,3 +44,21 @@ def test_runs_follow_first_appearance_then_time_and_keep_untimed_views_in_place(
 def test_strands_count_within_their_session():
     rows, offsets = strand_runs(pl.DataFrame({"session": [5, 5, 5, 2], "strand": [0, 1, 0, 0]}))
     assert (rows.tolist(), offsets.tolist()) == ([0, 2, 1, 3], [0, 2, 3, 4])
+
+
+def test_a_pandas_column_of_mixed_types_is_named():
+    for values in [1, "s"], ["s", 1]:
+        with pytest.raises(InputError, match=r"'note'.*astype"):
+            as_views(pd.DataFrame({"session": 1, "page": "/", "note": values}))
+    with pytest.raises(InputError, match="not int"):
+        as_views(5)
+
+
+def test_steps_give_back_the_callers_own_columns():
+    times = pd.date_range("2026-03-01 09:00:00.000000007", periods=4, freq="min")
+    given = pd.DataFrame({"session": 1, "page": [1, 2, 3, 4], "referrer": [None, 1, 2, 1], "time": times})
+    completed = cb.complete_paths(given)
+    assert completed["page"].to_list() == [1, 2, 3, 2, 1, 4]
+    assert completed.filter("inferred").select("time", "referrer").null_count().row(0) == (2, 2)
+    for result in completed.remove("inferred"), cb.Separator(method="referrers").fit_transform(given):
+        pd.testing.assert_frame_equal(result.select(*given.columns).to_pandas(), given)

@@ -86,16 +86,21 @@ def _confirmed(visits: pl.DataFrame) -> pl.Series:
 
 
 def _followed(visits: pl.DataFrame) -> pl.Series:
-    """The commonest host that visitors name once they have arrived, for sites whose referrers name no real page."""
+    """The commonest host that visitors name once they have arrived, for sites whose referrers name no real page.
+
+    There is none if plain paths are commoner, for then they are how the site's own pages are named.
+    """
     sites = (
-        visits.group_by("visitor_key", "site")
+        visits.with_columns(pl.col("site").fill_null(pl.when(pl.col("named").is_not_null()).then(pl.lit(""))))
+        .group_by("visitor_key", "site")
         .len()
         .with_columns(arrived=pl.len().over("visitor_key") > 1)
         .drop_nulls("site")
         .group_by("site")
         .agg(count=pl.col("len").sum(), share=pl.col("arrived").mean())
     )
-    return _most_likely(sites.filter(pl.col("share") >= ARRIVED_SHARE)).head(1)
+    commonest = _most_likely(sites.filter(pl.col("share") >= ARRIVED_SHARE)).head(1)
+    return commonest.filter(commonest != "")
 
 
 def _most_likely(sites: pl.DataFrame) -> pl.Series:

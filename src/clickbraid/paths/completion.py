@@ -13,7 +13,7 @@ from clickbraid.paths.likelihood import fit_scores
 from clickbraid.paths.links import LinkGraph, learn_links
 from clickbraid.paths.model import PathModel, observed
 from clickbraid.paths.trail import follow, learn_home_links
-from clickbraid.tables.views import as_views, has
+from clickbraid.tables.views import has, keeping_types
 
 # So steep that no other score can outweigh one more Back click.
 NEAREST_FIRST = -1000.0
@@ -43,8 +43,7 @@ def complete_paths(views: Any, links: Any = None, *, method: str = "auto") -> pl
     >>> complete_paths(views)["page"].to_list()
     ['/a', '/b', '/a', '/c']
     """
-    views = as_views(views)
-    return learn_paths(views, links, method).complete(views)
+    return keeping_types(views, lambda frame: learn_paths(frame, links, method).complete(frame))
 
 
 def learn_paths(views: pl.DataFrame, links: Any = None, method: str = "auto") -> PathModel:

@@ -8,17 +8,16 @@ import polars as pl
 from clickbraid.errors import InputError
 from clickbraid.pipeline.applying import apply_model
 from clickbraid.pipeline.fitting import Sample
-from clickbraid.pipeline.intake import Partitioned, take_in, take_in_frame
+from clickbraid.pipeline.intake import Partitioned, take_in
 from clickbraid.pipeline.ledger import check_for_people
 from clickbraid.pipeline.numbering import own_ids
 from clickbraid.pipeline.settings import Settings, chosen_options, settings_of
 from clickbraid.pipeline.workspace import Workspace
 from clickbraid.read import Input, open_input
-from clickbraid.tables.views import TIME, as_frame
+from clickbraid.tables.views import as_frame
 
 Config = str | PathLike[str] | None
 SESSIONS_ONLY = {"separator": "none", "paths": "none"}
-OPTIONAL_REQUEST_COLUMNS = {"query": pl.String, "referrer": pl.String, "user_agent": pl.String, "bytes": pl.Int64}
 
 
 def sessionize(requests: Any, *, config: Config = None, **options: Any) -> pl.DataFrame:
@@ -38,11 +37,10 @@ def sessionize(requests: Any, *, config: Config = None, **options: Any) -> pl.Da
         `referrer`, `source`, `device`, `method` and `bytes`.
     """
     requests = as_frame(requests, needs=("time", "ip", "method", "path", "status"), name="The table of requests")
-    absent = {name: pl.lit(None) for name in OPTIONAL_REQUEST_COLUMNS if name not in requests.columns}
-    requests = requests.with_columns(**absent).cast({"time": TIME, **OPTIONAL_REQUEST_COLUMNS})
     settings = settings_of(chosen_options(config, options) | SESSIONS_ONLY)
+    source = open_input(requests, settings.read)
     with Workspace() as workspace:
-        return _collected(_views(take_in_frame(requests, settings.visits, workspace), settings, workspace))
+        return _collected(_views(take_in(source, settings.visits, workspace), settings, workspace))
 
 
 def read_events(inputs: Any, *, config: Config = None, **options: Any) -> pl.DataFrame:
@@ -64,7 +62,8 @@ def read_events(inputs: Any, *, config: Config = None, **options: Any) -> pl.Dat
     settings = settings_of(chosen_options(config, options) | SESSIONS_ONLY)
     source = open_input(inputs, settings.read)
     if source.kind != "events":
-        raise InputError(f"{source.files[0]} is a server log, not an event table. Use read_log, then sessionize.")
+        name = source.files[0] if source.files else "The input"
+        raise InputError(f"{name} is a server log, not an event table. Use read_log, then sessionize.")
     with Workspace() as workspace:
         return _collected(find_views(source, settings, workspace))
 

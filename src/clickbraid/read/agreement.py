@@ -1,5 +1,7 @@
 """Making an input's tables agree on what the first rows of one may not show."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from clickbraid.errors import InputError
@@ -31,6 +33,14 @@ def settle(parts: list[Part], options: ReadOptions, frame: pl.DataFrame | None =
     if doubt:
         raise InputError(f"{doubt}, and no other date settles it. Give --date-format day-first or month-first.")
     return read_as(True)
+
+
+def guess_warnings(layouts: Iterable[Layout | str | None]) -> list[str]:
+    """Say how events were taken, if that was a guess. A table that names them outweighs one that doesn't."""
+    tables = [layout for layout in layouts if isinstance(layout, Layout)]
+    naming = [layout.doubt for layout in tables if layout.named_events]
+    doubt = min(naming) if naming else max((layout.doubt for layout in tables), default="")
+    return [doubt] if doubt else []
 
 
 def _first_doubt(by_day: Chunk, by_month: Chunk, zone: str) -> str | None:

@@ -10,7 +10,8 @@ from clickbraid.read.requests import REQUESTS, WHERE_LOGGED
 # The first of a role's names that a table has is taken. Case and punctuation don't count.
 NAMES = {
     "page": "page page_location page_url current_url url page_path page_urlpath pathname path uri request_uri href "
-    "page_path_and_screen_class action_url page_name screen_name screen page_id idaction_url item item_id",
+    "page_path_and_screen_class action_url page_name screen_name screen firebase_screen "
+    "firebase_screen_class page_id idaction_url item item_id",
     "event": "event_name event event_type action activity concept_name",
     "time": "timestamp event_timestamp derived_tstamp collector_tstamp dvce_created_tstamp server_timestamp "
     "server_time datetime event_time time ts created_at tstamp time_timestamp date_hour_minute",
@@ -29,13 +30,23 @@ IDENTIFIERS = ("session_id", "user_id", "ip")
 CONTAINERS = re.compile(r"^(?:event_params|properties|context\.page|context)\.|\.value\.\w+_value$", re.IGNORECASE)
 
 TRACKERS_IDS = ("userpseudoid", "domainuserid", "distinctid")
-VIEW_EVENTS = ["page_view", "pageview", "$pageview", "page", "page view", "page viewed", "screen_view", "$screen"]
+VIEW_EVENTS = [
+    *("page_view", "pageview", "$pageview", "page", "page view", "page viewed", "page_viewed", "page_load", "view"),
+    *("screen_view", "$screen"),
+]
 # What trackers send by themselves, beside a page's view. Other named events are steps that a person took.
 AUTOMATIC_EVENTS = [
     *("session_start", "first_visit", "first_open", "user_engagement", "scroll", "click", "form_start"),
     *("view_item", "view_item_list", "view_promotion", "view_cart", "view_search_results", "video_progress"),
     *("page_ping", "link_click", "focus_form", "change_form", "web_vitals", "application_error", "struct", "unstruct"),
+    "event",  # Snowplow's name for every structured event.
 ]
+# With no view among them, this many names are taken for steps, and fewer for ways of seeing a page.
+STEP_NAMES = 3
+
+# What `sessions` and `analyze` write is known by its columns, and some more of them then play a role.
+OWN_VIEWS = {"visitor", "session", "page", "group"}
+OWN_ROLES = {"inferred": "inferred", "known_source": "source", "device": "device"}
 
 # Snowplow's enriched TSV has no header.
 SNOWPLOW_WIDTH = 131
@@ -79,16 +90,28 @@ def find_roles(columns: Iterable[str], options: ReadOptions) -> dict[str, str]:
         if role in chosen or not usual[role]:
             usual[role], usual[replaced] = usual[role] or usual[replaced], None
     roles = {role: given.get(role) if role in chosen else column for role, column in usual.items()}
-    return {role: column for role, column in roles.items() if column}
+    own = ({"reason": "reason"} if "page" in columns else {}) | (OWN_ROLES if {*columns} >= OWN_VIEWS else {})
+    return {role: column for role, column in (roles | own).items() if column and column in columns}
 
 
 def is_complete(roles: dict[str, str]) -> bool:
     return bool({"page", "path"} & {*roles} and {*IDENTIFIERS} & {*roles})
 
 
-def names_events(roles: dict[str, str], events: Iterable[object]) -> bool:
-    """Whether a table's event names are a tracker's, and so tell which rows are views."""
-    return _plain(roles.get("user_id", "")) in TRACKERS_IDS or any(str(e).lower() in VIEW_EVENTS for e in events)
+def names_events(roles: dict[str, str], events: Iterable[str], pages: Iterable[str]) -> tuple[bool, str]:
+    """Whether a table's event names tell which rows are views and name the others; and a warning, if that's a guess."""
+    names = {event.lower() for event in events}
+    if _plain(roles.get("user_id", "")) in TRACKERS_IDS or names & {*VIEW_EVENTS}:
+        return True, ""
+    if len(names) < 2:
+        return False, ""
+    steps = len(names - {*AUTOMATIC_EVENTS})
+    named = steps >= STEP_NAMES or steps > len({*pages})
+    taken, other = (roles["event"], roles["page"]) if named else (roles["page"], roles["event"])
+    return named, (
+        f"The table names both events and pages, but no event is a page view. Steps were taken from {taken!r}. "
+        f"To take them from {other!r}, name that column with --page-column."
+    )
 
 
 def check_roles(name: str, roles: dict[str, str], columns: Iterable[str], options: ReadOptions) -> None:

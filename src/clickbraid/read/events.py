@@ -17,10 +17,11 @@ from clickbraid.read.requests import as_requests, first_faults
 from clickbraid.read.scanners import Columns, Keys, where
 from clickbraid.read.session_lines import read_sessions
 from clickbraid.tables.distinct import per_distinct
-from clickbraid.tables.views import TIME
+from clickbraid.tables.views import TIME, restore_integers
 
 IDS = ("user_id", "session_id", "tab", "label")
-BLANKS = ["NULL", "null", "\\N", "NA", "(not set)", "$direct"]
+NO_VIEW = "not a page view"
+BLANKS = ["", "NULL", "null", "\\N", "NA", "(not set)", "$direct"]
 TIME_ROLES = ("date", "time")
 BROKEN = {
     "json": f"not a whole JSON object, or nested over {MAX_DEPTH} deep",
@@ -39,7 +40,7 @@ def read_rows(text: np.ndarray, lines: np.ndarray, layout: Layout, options: Read
         columns["time"] = _times(fields, layout, options)
     for roles in layout.containers.values():
         columns |= _from_json(fields.texts(next(iter(roles))), roles)
-    rows = _finish(columns, layout, options).with_columns(index=pl.Series(np.flatnonzero(whole)))
+    rows = _finish(columns, np.flatnonzero(whole), layout, options)
     if not broken.any():
         return rows
     faults = pl.DataFrame({"index": np.flatnonzero(broken)}).with_columns(fault=pl.lit(BROKEN[layout.form]))
@@ -51,7 +52,7 @@ def read_typed(frame: pl.DataFrame, layout: Layout, options: ReadOptions) -> pl.
     columns = {role: _typed(frame[source.column], role) for role, source in layout.roles if not source.path}
     for container, roles in layout.containers.items():
         columns |= _from_json(frame[container], roles)
-    return _finish(columns, layout, options).with_columns(index=pl.int_range(pl.len()))
+    return _finish(columns, np.arange(len(frame)), layout, options)
 
 
 def _objects(text: np.ndarray, lines: np.ndarray, layout: Layout) -> tuple[Fields, np.ndarray, np.ndarray]:
@@ -90,15 +91,13 @@ def _cells(fields: Fields, role: str) -> pl.Series:
 def _typed(column: pl.Series, role: str) -> pl.Series:
     if column.dtype.is_nested() or column.dtype == pl.Object:
         raise InputError(f"The column {column.name!r} holds {column.dtype}. Give each event a row of plain values.")
-    if column.dtype.is_float():  # pandas makes floats of integers that have gaps.
-        column = column.fill_nan(None)
-        column = column.cast(pl.Int64, strict=False) if (column == column.round()).all() else column
+    column = restore_integers(column)
     if column.dtype == pl.Binary:
         return column.bin.encode("hex")
     if column.dtype.is_temporal() or (column.dtype.is_integer() and role in IDS):
         return column
     texts = column.cast(pl.String)
-    return texts.set(texts == "", None)
+    return texts.set(texts.is_in(BLANKS), None)
 
 
 def _times(fields: Fields, layout: Layout, options: ReadOptions) -> pl.Series:
@@ -122,7 +121,7 @@ def _from_json(column: pl.Series, paths: dict[str, str]) -> dict[str, pl.Series]
     return {role: _cells(Fields(cells.text, spans, BACKSLASH), role) for role in paths}
 
 
-def _finish(columns: dict[str, pl.Series], layout: Layout, options: ReadOptions) -> pl.DataFrame:
+def _finish(columns: dict[str, pl.Series], index: np.ndarray, layout: Layout, options: ReadOptions) -> pl.DataFrame:
     if "time" in columns and isinstance(kind := columns["time"].dtype, pl.Datetime):
         columns["time"] = columns["time"].cast(TIME) if kind.time_zone else in_utc(columns["time"], options.timezone)
     elif "time" in columns:
@@ -130,9 +129,11 @@ def _finish(columns: dict[str, pl.Series], layout: Layout, options: ReadOptions)
         columns["time"] = _times(Fields.of(stamps), layout, options)
     if "ip" in columns:
         columns["ip"] = per_distinct(columns["ip"], lambda texts: first_addresses(texts, names=True))
-    rows = pl.DataFrame(columns)
     if layout.kind == "log":
-        return as_requests(columns, len(rows))
+        return as_requests(columns, len(index)).with_columns(index=index)
+    rows = pl.DataFrame({**columns, "index": index})
+    if "reason" in columns:  # As `parse` writes it. Any other reason is the table's own business.
+        rows = rows.with_columns(pl.when(pl.col("reason").cast(pl.String) == NO_VIEW).then("reason").cast(pl.String))
     if layout.named_events and "event" in columns:
         rows = rows.with_columns(_steps(rows["page"], rows["event"]))
     faults = [
@@ -140,7 +141,10 @@ def _finish(columns: dict[str, pl.Series], layout: Layout, options: ReadOptions)
         (reduce(and_, (columns[name].is_null() for name in IDENTIFIERS if name in columns)), "no session or user"),
         *([(rows["time"].is_null(), "no readable time")] if "time" in columns else []),
     ]
-    return rows.drop("date", "event", strict=False).with_columns(first_faults(faults, len(rows)))
+    rows = rows.with_columns(first_faults(faults, len(rows)))
+    if "inferred" in columns:
+        rows = rows.remove(pl.col("inferred").str.to_lowercase() == "true")
+    return rows.drop("date", "event", "inferred", strict=False)
 
 
 def _steps(pages: pl.Series, events: pl.Series) -> list[pl.Expr]:
@@ -150,5 +154,5 @@ def _steps(pages: pl.Series, events: pl.Series) -> list[pl.Expr]:
     automatic = ~is_view & pl.lit(names.is_in(AUTOMATIC_EVENTS) | names.str.starts_with("$"))
     return [
         pl.when(is_view).then(pages).otherwise(events).alias("page"),
-        pl.when(automatic).then(pl.lit("not a page view")).alias("reason"),
+        pl.when(automatic).then(pl.lit(NO_VIEW)).alias("reason"),
     ]

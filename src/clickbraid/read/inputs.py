@@ -3,29 +3,32 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar, overload
 
 import polars as pl
 
 from clickbraid.errors import InputError, warn
-from clickbraid.read.agreement import settle
+from clickbraid.read.agreement import guess_warnings, settle
 from clickbraid.read.blocks import Part
 from clickbraid.read.chunks import Chunk, Piece, read_unit, units_of
 from clickbraid.read.files import File, Spool, find_files
 from clickbraid.read.layouts import SAMPLE_ROWS, typed_layout
 from clickbraid.read.options import ReadOptions
-from clickbraid.read.survey import Surveyed, chronological, less_copies, survey
+from clickbraid.read.survey import Surveyed, chronological, less_copies, overlaps, survey
 from clickbraid.tables.views import as_frame
 from clickbraid.threads import in_threads
 
 PIECE_BYTES = 64 << 20
 MAX_NOTES = 5
+MODEL_FILE = "model.clickbraid"
+RESULT_FILES = (MODEL_FILE, "views.parquet", "sessions.parquet", "report.html", "summary.json")
 
 Outcome = TypeVar("Outcome")
 
 
 class Input(NamedTuple):
-    """`kind` is "log" or "events". `warnings` tell of files left out. Standard input is kept as long as this is."""
+    """`kind` is "log" or "events". `warnings` tell of strays and guesses. Standard input lasts as long as this."""
 
     kind: str
     pieces: list[Piece]
@@ -48,26 +51,43 @@ def open_input(inputs: Any, options: ReadOptions | None = None) -> Input:
     if not isinstance(names, list | tuple | set | Iterator):
         return _open_frame(as_frame(inputs, needs=(), name="The input"), options)
     spool = Spool()
-    files = find_files(list(names), spool)
+    files = _less_results(find_files(list(names), spool))
     # Threads hide a network's delay, but on a disk they would only wait for each other.
     found = list((map if files[0].is_local else in_threads)(partial(survey, options=options), files))
     kind = next((kind for kind in ("log", "events") if any(one.kind == kind for one in found)), None)
     if kind is None:
         worst = min(found, key=lambda one: one.kind == "empty")
         raise InputError(worst.problem + (f" Nor can the other {len(found) - 1:,} files be used." if found[1:] else ""))
+    if any(one.kind == "log" and not one.parsed for one in found):
+        found = [_as_stray(one) if one.parsed else one for one in found]
     notes = [_left_out(one) for one in found if one.kind not in (kind, "empty")]
     usable, copies = less_copies([one for one in found if one.kind == kind])
     usable.sort(key=chronological)
     parts = settle([Part(one.file, number, one.layout) for number, one in enumerate(usable)], options)
     pieces = list(_pieces(parts, usable, options))
-    return Input(kind, pieces, [one.file.name for one in usable], _a_few(notes) + _a_few(copies), spool)
+    warnings = [*_a_few(notes), *_a_few(copies), *islice(overlaps(usable, options), MAX_NOTES)]
+    warnings += guess_warnings(one.layout for one in usable)
+    return Input(kind, pieces, [one.file.name for one in usable], warnings, spool)
 
 
 def _open_frame(frame: pl.DataFrame, options: ReadOptions) -> Input:
     file = File("The data frame", None, "", int(frame.estimated_size()))
     layout = typed_layout(file.name, frame.head(SAMPLE_ROWS), options)
     piece = Piece(tuple(settle([Part(file, 0, layout)], options, frame)), options, file.size, frame)
-    return Input(layout.kind, [piece], [], [])
+    return Input(layout.kind, [piece], [], guess_warnings([layout]))
+
+
+def _less_results(files: list[File]) -> list[File]:
+    """A result may have been saved among the logs that it was made from."""
+    folders = [file.path.removesuffix(MODEL_FILE) for file in files if file.path.endswith("/" + MODEL_FILE)]
+    results = {folder + name for folder in folders for name in RESULT_FILES}
+    if inputs := [file for file in files if file.path not in results]:
+        return inputs
+    raise InputError(f"{files[0].name} is part of a result. Give a log, an event table or a result's views.parquet.")
+
+
+def _as_stray(table: Surveyed) -> Surveyed:
+    return Surveyed(table.file, "unusable", "is a table of requests, probably made from the logs beside it")
 
 
 def _left_out(stray: Surveyed) -> str:

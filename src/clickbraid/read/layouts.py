@@ -40,7 +40,7 @@ class Layout(NamedTuple):
     """All that reading an event table takes. Rows begin after `skip` lines.
 
     `day_first` is None where dates such as 03/04/2026 have yet to be settled. With `named_events`, the event's name
-    tells views from other rows.
+    tells views from other rows. `doubt` is a warning, where that had to be guessed.
     """
 
     form: Literal["delimited", "json", "typed", "sessions"]
@@ -50,6 +50,7 @@ class Layout(NamedTuple):
     skip: int = 0
     day_first: bool | None = True
     named_events: bool = False
+    doubt: str = ""
     leading_id: bool = False
 
     @property
@@ -168,10 +169,12 @@ def _with_roles(name: str, layout: Layout, sample: Sample, options: ReadOptions)
     check_roles(name, roles, sample, options)
     roles = _with_times(name, roles, values, options)
     dates = _texts(values[roles.get("date") or roles["time"]]) if "time" in roles else []
+    if "event" in roles:
+        named_events, doubt = names_events(roles, _texts(values[roles["event"]]), _texts(values[roles["page"]]))
+        layout = layout._replace(named_events=named_events, doubt=doubt)
     return layout._replace(
         roles=tuple((role, sources[column]) for role, column in roles.items()),
         day_first=None if any(map(NUMERIC_DATE.match, dates)) and not options.date_format else True,
-        named_events="event" in roles and names_events(roles, values[roles["event"]]),
     )
 
 

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
 from clickbraid.errors import InputError
@@ -19,7 +20,9 @@ from clickbraid.read.options import ReadOptions
 
 HEAD_BYTES = 1 << 16
 MAX_NOISE = 8 << 20  # How far into a file a log's first readable line may be.
+END_BYTES = 1 << 11  # A few lines at either end of a log.
 PARQUET, PARQUET_RATIO = b"PAR1", 5
+PARSED_JSON = re.compile(rb'\{"time":"[^"]*","ip":"[^"]*","method":"[^"]*","path":".*?","query":')
 UNMATCHED = "has no line that matches the log_format. Check it against the server's config."
 UNKNOWN = (
     "is neither an access log in a known format nor an event table. "
@@ -35,7 +38,10 @@ OTHER_FILES = {
 
 
 class Surveyed(NamedTuple):
-    """`size` is an estimate of the unpacked content. A file that is `divisible` can be read from any line on."""
+    """`size` is an estimate of the unpacked content. A file that is `divisible` can be read from any line on.
+
+    One that is `parsed` is a table of requests, such as `parse` writes.
+    """
 
     file: File
     kind: Literal["log", "events", "empty", "unusable"]
@@ -45,6 +51,7 @@ class Surveyed(NamedTuple):
     digest: bytes = b""
     times: tuple[int, int] = (0, 0)
     divisible: bool = False
+    parsed: bool = False
 
 
 class Head(NamedTuple):
@@ -113,7 +120,7 @@ def _identify(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
 def _as_parquet(file: File, options: ReadOptions) -> Surveyed:
     with open_parquet(file) as table:
         layout = typed_layout(file.name, table.head(SAMPLE_ROWS).collect(), options)
-    return Surveyed(file, layout.kind, layout=layout, size=file.size * PARQUET_RATIO)
+    return Surveyed(file, layout.kind, layout=layout, size=file.size * PARQUET_RATIO, parsed=layout.kind == "log")
 
 
 def _as_log(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
@@ -122,12 +129,13 @@ def _as_log(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
     if not (times or directive):
         return None
     divisible = head.plain and not directive and b'"log":' not in head.text  # Docker's lines may be pieces of one.
-    return Surveyed(file, "log", layout=directive, size=head.size, times=times or (0, 0), divisible=divisible)
+    found = Surveyed(file, "log", layout=directive, size=head.size, times=times or (0, 0), divisible=divisible)
+    return found._replace(parsed=bool(PARSED_JSON.match(head.text)))
 
 
 def _as_table(file: File, head: Head, options: ReadOptions) -> Surveyed | None:
     layout = text_layout(file.name, head.lines, options)
-    return Surveyed(file, layout.kind, layout=layout, size=head.size) if layout else None
+    return Surveyed(file, layout.kind, layout=layout, size=head.size, parsed=layout.kind == "log") if layout else None
 
 
 def less_copies(files: list[Surveyed]) -> tuple[list[Surveyed], list[str]]:
@@ -157,6 +165,25 @@ def _longer(first: Surveyed, second: Surveyed) -> Surveyed | None:
         if pending[0][:common] != pending[1][:common]:
             return None
         pending = [text[common:] for text in pending]
+
+
+def overlaps(files: list[Surveyed], options: ReadOptions) -> Iterator[str]:
+    """A note on each log that begins within the one before it. Only a plain local file is cheap enough to search."""
+    for earlier, later in pairwise(files):
+        if not (earlier.divisible and earlier.file.is_local and earlier.file.size > HEAD_BYTES):
+            continue
+        with earlier.file.open() as stream:
+            stream.seek(earlier.file.size - END_BYTES)
+            ending = time_range(padded(stream.read(END_BYTES)), None, options)
+        if ending and ending[1] > later.times[0] and _holds(earlier.file, _head(later.file, END_BYTES).text):
+            yield (
+                f"{later.file.name} begins with lines that {earlier.file.name} has too, so they are counted twice. "
+                "Cut them from one of the two."
+            )
+
+
+def _holds(file: File, text: bytes) -> bool:
+    return any(text in before[-len(text) :] + block for before, block in pairwise(chain([b""], _content(file))))
 
 
 def _content(file: File) -> Iterator[bytes]:

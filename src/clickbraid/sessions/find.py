@@ -7,6 +7,7 @@ import polars as pl
 from clickbraid.clean.tracing import trace
 from clickbraid.clean.visits import judge_visits
 from clickbraid.sessions import li2009
+from clickbraid.sessions.events import link_named_events
 from clickbraid.sessions.options import VisitOptions
 from clickbraid.sessions.rules import VisitRules
 from clickbraid.sessions.screening import is_log
@@ -44,6 +45,10 @@ def find_sessions(
         views, counts = li2009.identify(views, rules, links)
     else:
         views = _cut(views.with_columns(visitor=pl.col("visitor_key").rle_id()), rules.timeout)
+    if not is_log(partition) and rules.has_referrers and "referrer" in views.columns:
+        views = link_named_events(views)
+    if "known_source" in views.columns:
+        views = views.with_columns(source=pl.coalesce(name for name in ("known_source", "source") if name in views))
     views = views.with_columns(
         pl.col("visitor", "session").rle_id().cast(pl.Int64), group=rules.groups.of(views["page"])
     )

@@ -3,17 +3,17 @@
 import polars as pl
 
 from clickbraid.clean import li2009, lines
-from clickbraid.clean.reasons import REASON, first_reason
-from clickbraid.errors import InputError
 from clickbraid.kernels.hashing import mix
-from clickbraid.pages import beyond_limits, split_urls
+from clickbraid.sessions.events import screen_events
 from clickbraid.sessions.options import VisitOptions
-from clickbraid.tables.distinct import per_distinct, stable_hash
-from clickbraid.tables.sifted import Sifted, sift
-from clickbraid.visitors import client_addresses, hashed_ids, logged_ids, networks
+from clickbraid.sessions.own_ids import mask_own_ids
+from clickbraid.tables.distinct import stable_hash
+from clickbraid.tables.sifted import Sifted
+from clickbraid.tables.views import has
+from clickbraid.visitors import client_addresses, logged_ids, networks
 
 REQUEST_COLUMNS = ("host", "user", "method", "path", "query", "status", "referrer", "bytes")
-EVENT_COLUMNS = ("time", "referrer", "tab", "user_id", "session_id", "label")
+URL_COLUMNS = ("path", "query", "referrer")
 
 
 def screen(rows: pl.DataFrame, options: VisitOptions) -> Sifted:
@@ -22,7 +22,7 @@ def screen(rows: pl.DataFrame, options: VisitOptions) -> Sifted:
     The rows that are left have a `visitor_key`, which all rows that must be judged together share. Among them are
     a few with a `verdict`: they are no views either, but `find_sessions` needs them as evidence.
     """
-    return _screen_requests(rows, options) if "method" in rows.columns else _screen_events(rows, options)
+    return _screen_requests(rows, options) if "method" in rows.columns else screen_events(rows, options)
 
 
 def is_log(screened: pl.DataFrame) -> bool:
@@ -48,33 +48,6 @@ def _screen_requests(requests: pl.DataFrame, options: VisitOptions) -> Sifted:
     spare = rows["verdict"].is_not_null() & ~lines.one_a_second(rows, "verdict", *(column.name for column in ids))
     dropped = pl.concat([useless, rows.select("position", reason="verdict").filter(spare)])
     slim = rows.filter(~spare).with_columns(pl.when(pl.col("verdict").is_null()).then(pl.col(details)))
+    if has(slim, "user"):
+        slim = slim.with_columns(mask_own_ids(slim[name], [slim["user"]], "{user}") for name in URL_COLUMNS)
     return Sifted(slim, dropped.cast({"reason": pl.String}))
-
-
-def _screen_events(events: pl.DataFrame, options: VisitOptions) -> Sifted:
-    events = events.hstack(per_distinct(events["page"], split_urls))
-    keys = _event_keys(events, options.seed)
-    judged = lines.judge_events(events, options)
-    given = pl.col("reason").cast(REASON) if "reason" in events.columns else pl.lit(None, REASON)
-    faults = {
-        "no page": pl.col("page").is_null(),
-        "no visitor": pl.lit(keys["visitor_key"].is_null()),
-        "URL too long": beyond_limits(pl.col("path")),
-    }
-    reason = events.with_columns(reason=pl.coalesce(given, first_reason(faults), judged["reason"]))["reason"]
-    kept = [name for name in ("position", "host", "path", "query", *EVENT_COLUMNS) if name in events.columns]
-    return sift(events.select(kept).with_columns(*keys, *judged).with_columns(reason))
-
-
-def _event_keys(events: pl.DataFrame, seed: int) -> pl.DataFrame:
-    """Rows are keyed by session first where there are users too, so that those before a login join their user."""
-    # Each column has its own seed, or session 7 would be user 7.
-    columns = enumerate(("session_id", "user_id", "ip"), seed)
-    ids = {name: hashed_ids(events[name], own_seed) for own_seed, name in columns if name in events.columns}
-    if not ids:
-        raise InputError("The events have no user, session or address. Name such a column with the options.")
-    if "ip" in ids and "user_agent" in events.columns:
-        ids["ip"] = ids["ip"] ^ pl.Series(stable_hash(events["user_agent"]))
-    keys = pl.DataFrame(ids)
-    user = {"user_key": pl.col("user_id")} if {"session_id", "user_id"} <= ids.keys() else {}
-    return keys.select(visitor_key=pl.coalesce(*ids), **user)

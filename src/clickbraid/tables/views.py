@@ -1,6 +1,6 @@
 """Frames of page views: what a caller may pass, and the order of their clicks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +10,37 @@ from clickbraid.errors import InputError
 from clickbraid.tables.distinct import encode
 
 TIME = pl.Datetime("us", "UTC")
+GIVEN_ROW = "clickbraid:row"
 
 
 def as_frame(table: Any, *, needs: Sequence[str], name: str) -> pl.DataFrame:
     """Take a Polars, pandas or Arrow table that has the columns needed."""
     try:
         frame = table.collect() if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)
-    except ValueError as error:
-        raise InputError(f"{name} can't be converted: {error}. Give each column values of one type.") from error
-    except TypeError as error:
-        raise InputError(f"{name} must be a Polars, pandas or Arrow table, not {type(table).__name__}.") from error
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} {_why_no_frame(table, error)}") from error
     if missing := [column for column in needs if column not in frame.columns]:
         raise InputError(f"{name} has no column {missing[0]!r}. Its columns are: {', '.join(frame.columns)}.")
     return frame
+
+
+def _why_no_frame(table: Any, error: Exception) -> str:
+    if not hasattr(table, "columns"):
+        return f"must be a Polars, pandas or Arrow table, not {type(table).__name__}."
+    for column, values in table.items() if hasattr(table, "items") else ():
+        try:
+            pl.from_pandas(values)
+        except (TypeError, ValueError, OverflowError):
+            return f"has values of no one type in {column!r}. Drop that column, or convert it with astype('string')."
+    return f"can't be converted: {error}"
+
+
+def restore_integers(column: pl.Series) -> pl.Series:
+    """pandas makes floats of integers that have gaps."""
+    if not column.dtype.is_float():
+        return column
+    column = column.fill_nan(None)
+    return column.cast(pl.Int64, strict=False) if (column == column.round()).all() else column
 
 
 def as_views(table: Any) -> pl.DataFrame:
@@ -31,8 +49,22 @@ def as_views(table: Any) -> pl.DataFrame:
     for column in ("session", "page"):
         if empty := views[column].null_count():
             raise InputError(f"{empty:,} views have no {column}. Fill them in or leave them out.")
-    views = views.with_columns(pl.col(c).cast(pl.String) for c in ("page", "group", "referrer") if c in views.columns)
+    texts = [restore_integers(views[name]).cast(pl.String) for name in ("page", "group", "referrer") if name in views]
+    views = views.with_columns(texts)
     return views.with_columns(_as_utc(views["time"])) if "time" in views.columns else views
+
+
+def keeping_types(table: Any, step: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+    """`step(as_views(table))`, with the columns that `as_views` converted given back as the caller had them."""
+    given = as_frame(table, needs=(), name="The table of views")
+    views = as_views(given)
+    converted = [name for name, kind in given.schema.items() if kind != views.schema[name]]
+    if not converted:
+        return step(views)
+    result, row = step(views.with_row_index(GIVEN_ROW)), pl.col(GIVEN_ROW)
+    # A row that the step added is spelt like a given one with the same value.
+    rows = result.select(row.fill_null(row.min().over(name)).alias(name) for name in converted)
+    return result.drop(GIVEN_ROW).with_columns(given[name].gather(rows[name]) for name in converted)
 
 
 def _as_utc(time: pl.Series) -> pl.Series:
