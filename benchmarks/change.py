@@ -7,11 +7,13 @@ which can differ only by chance.
 """
 
 import argparse
+import sys
 import tempfile
 import warnings
 from pathlib import Path
 
 import polars as pl
+from measure import print_table
 
 import clickbraid as cb
 from clickbraid.simulate import simulate_log
@@ -57,10 +59,10 @@ def simulated(pairs, sessions):
             same, changed = month(seed + 1, before).summary, month(seed + 2, before, reader=0.15, giver=0.08).summary
             outcomes.append((fewer_readers(changed), new_givers(changed), bool(alarms(same))))
             for alarm in alarms(same):
-                print(f"  false alarm, seed {seed}: {alarm}")
+                print(f"False alarm, seed {seed}: {alarm}", file=sys.stderr)
     shifts, kinds, false = map(sum, zip(*outcomes, strict=True))
-    print(f"simulated, {same.sessions:,} sessions a month, of {pairs} pairs:", end=" ")
-    print(f"25% to 15% flagged in {shifts}, new kind of 8% in {kinds}, unchanged flagged in {false}")
+    found = {"25% to 15% flagged": shifts, "New kind of 8% found": kinds}
+    return {"Data": "simulated", "Sessions": same.sessions, "Pairs": pairs, "Unchanged flagged": false, **found}
 
 
 def halves(file, pairs):
@@ -72,8 +74,8 @@ def halves(file, pairs):
         summary = cb.analyze(events.filter(~first), baseline=cb.analyze(events.filter(first))).summary
         false += bool(alarms(summary))
         for alarm in alarms(summary):
-            print(f"  false alarm, seed {seed}: {alarm}")
-    print(f"{file.name}, {summary.sessions:,} sessions a half: flagged in {false} of {pairs} pairs")
+            print(f"False alarm in {file.name}, seed {seed}: {alarm}", file=sys.stderr)
+    return {"Data": file.name, "Sessions": summary.sessions, "Pairs": pairs, "Unchanged flagged": false}
 
 
 if __name__ == "__main__":
@@ -84,8 +86,6 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", default=["simulated", *SITES])
     options = parser.parse_args()
     warnings.simplefilter("ignore", cb.ClickbraidWarning)
-    if "simulated" in options.only:
-        simulated(options.pairs, options.sessions)
-    for site in SITES if options.data else []:
-        if any(name in site for name in options.only):
-            halves(options.data / site, options.pairs)
+    rows = [simulated(options.pairs, options.sessions)] if "simulated" in options.only else []
+    sites = [site for site in SITES if options.data and any(name in site for name in options.only)]
+    print_table([*rows, *(halves(options.data / site, options.pairs) for site in sites)])

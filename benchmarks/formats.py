@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import polars as pl
+from measure import print_table
 
 import clickbraid as cb
 from clickbraid.read import ReadOptions, open_input, read_chunks
@@ -82,7 +83,8 @@ COMPRESSORS = {
     "xz": lambda text: lzma.compress(text, preset=1),
     "bz2": bz2.compress,
 }
-SMALL_FILE_LINES = 100
+SMALL_FILE_LINES, REPEATS = 100, 3
+PER_BYTE = "CPU ns a byte"
 
 
 def values(log: str, lines: int) -> pl.DataFrame:
@@ -136,7 +138,7 @@ def write(name: str, rows: pl.DataFrame, folder: Path) -> int:
     return len(text)
 
 
-def measure(folder: Path, options: ReadOptions | None) -> tuple[float, float, int]:
+def time_reading(folder: Path, options: ReadOptions | None) -> tuple[float, float, int]:
     """CPU seconds, wall seconds and rows read."""
     cpu, wall = time.process_time(), time.perf_counter()
     rows = sum(len(chunk.rows) for chunk in read_chunks(open_input(folder, options)))
@@ -149,19 +151,16 @@ def main() -> None:
     parser.add_argument("--lines", type=int, default=200_000)
     parser.add_argument("--only", nargs="+", default=[*FORMATS, "events parquet", *COMPRESSORS, "small files"])
     arguments = parser.parse_args()
-    rows, base = values(arguments.log, arguments.lines), None
-    print("| Input | Bytes a line | CPU s | Wall s | CPU ns a byte | Against Combined |\n|---|--:|--:|--:|--:|--:|")
+    rows, table = values(arguments.log, arguments.lines), []
     for name in dict.fromkeys(["combined", *arguments.only]):
         with tempfile.TemporaryDirectory() as folder:
             size = write(name, rows, Path(folder))
-            cpu, wall, read = min(measure(Path(folder), OPTIONS.get(name)) for _ in range(3))
+            cpu, wall, read = min(time_reading(Path(folder), OPTIONS.get(name)) for _ in range(REPEATS))
         if read != len(rows):
             raise SystemExit(f"{name}: only {read:,} of {len(rows):,} lines were read")
-        base = base or cpu / size
-        print(
-            f"| {name} | {size / read:.0f} | {cpu:.2f} | {wall:.2f} | "
-            f"{cpu / size * 1e9:.1f} | {cpu / size / base:.1f}x |"
-        )
+        times = {"CPU s": cpu, "Wall s": wall, PER_BYTE: cpu / size * 1e9}
+        table.append({"Input": name, "Bytes a line": size // read, **times})
+    print_table([{**row, "Against Combined": f"{row[PER_BYTE] / table[0][PER_BYTE]:.1f}x"} for row in table])
 
 
 if __name__ == "__main__":

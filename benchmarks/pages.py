@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager
 
 import polars as pl
+from measure import print_table
 
 from clickbraid.pages import learn_groups, learn_pages, split_urls
 from clickbraid.paths import learn_paths
@@ -56,14 +57,16 @@ def run(name, rows):
         paths = learn_paths(views.head(SAMPLE))
         paths.complete(views)
     size = sum(len(pack(record)) for record in (rules, groups, paths))
-    steps = ", ".join(f"{step} {spent:.2f}" for step, spent in seconds.items())
-    print(f"{name}, {len(rows):,} views: {sum(seconds.values()):.2f} s ({steps}); model {size / 1000:.0f} kB")
+    return {"Input": name, "Views": len(rows), "CPU s": sum(seconds.values()), **seconds, "Model kB": size // 1000}
 
 
 if __name__ == "__main__":
     numbers = pl.int_range(1_000_000, eager=True).cast(pl.String)
-    run("Warming up", shop(1000))
-    run("A shop", shop(300_000))
-    run("One session", chain("/product/" + numbers.head(100_000), 100_000))
-    run("Distinct paths", chain("/product/blue-garden-pot-" + numbers, 5))
-    run("Distinct queries", chain("/item.php?utm_source=x&id=" + numbers, 5))
+    run("Loading the kernels", shop(1000))
+    cases = {
+        "A shop": shop(300_000),
+        "One session": chain("/product/" + numbers.head(100_000), 100_000),
+        "Distinct paths": chain("/product/blue-garden-pot-" + numbers, 5),
+        "Distinct queries": chain("/item.php?utm_source=x&id=" + numbers, 5),
+    }
+    print_table([run(*case) for case in cases.items()])

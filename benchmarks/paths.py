@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import polars as pl
+from measure import print_table
 
 import clickbraid as cb
 
@@ -25,8 +26,11 @@ if __name__ == "__main__":
     # No later request reveals the Back clicks that end a path.
     step = pl.int_range(pl.len())
     games = games.filter((step <= step.filter(pl.col("back") == 0).max()).over("session"))
+    rows = []
     for known in (1.0, 0.98, 0.95):
         for method in ("auto", "li2009"):
             found = outcomes(games, all_links.sample(fraction=known, seed=0), method)
             restored, kept = (found.filter(back=back)["exact"].mean() for back in (1, 0))
-            print(f"{known:.0%} of links, {method}: {restored:.1%} restored, {1 - kept:.2%} of other paths changed")
+            scores = {"Restored": f"{restored:.1%}", "Other paths changed": f"{1 - kept:.2%}"}
+            rows.append({"Links known": f"{known:.0%}", "Method": method, **scores})
+    print_table(rows)

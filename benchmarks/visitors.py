@@ -11,19 +11,20 @@ import sys
 from pathlib import Path
 
 import polars as pl
+from measure import print_table
 
 import clickbraid as cb
 
 TRUTHS = {"visitor": r"__utma=\d+\.(\d+\.\d+)", "session": r"ASP\.NET_SessionId=(\w+)"}
 
 
-def score(views: pl.DataFrame, found: str) -> str:
+def score(views: pl.DataFrame, found: str) -> dict[str, float]:
     shared = pl.len().over(found, "truth")
     precision, recall = views.select(
         precision=(shared / pl.len().over(found)).mean(), recall=(shared / pl.len().over("truth")).mean()
     ).row(0)
     f_measure = 2 * precision * recall / (precision + recall)
-    return f"{views[found].n_unique():,} | {precision:.3f} | {recall:.3f} | {f_measure:.3f}"
+    return {f"{found.title()}s": views[found].n_unique(), "Precision": precision, "Recall": recall, "F": f_measure}
 
 
 def main(data: Path) -> None:
@@ -39,10 +40,8 @@ def main(data: Path) -> None:
         requests = requests.join(views, on="bytes", how="semi")
     for unit, cookie in TRUTHS.items():
         truth = requests.select("bytes", truth=pl.col("cookie").str.extract(cookie)).drop_nulls()
-        print(f"\n{len(truth):,} views of {truth['truth'].n_unique():,} {unit}s\n")
-        print(f"| Method | {unit.title()}s | Precision | Recall | F |\n|---|---|---|---|---|")
-        for name, views in methods.items():
-            print(f"| {name} | {score(views.join(truth, on='bytes'), unit)} |")
+        print(f"{len(truth):,} views of {truth['truth'].n_unique():,} {unit}s\n")
+        print_table([{"Method": name, **score(views.join(truth, on="bytes"), unit)} for name, views in methods.items()])
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def test_every_method_is_scored_against_the_labels():
 
 
 def test_noise_is_unstable_and_has_no_scores_for_labels():
-    table = cb.evaluate_clustering(random_views(200, pages=40), methods=["markov"], n_clusters=4)
+    table = cb.evaluate_clustering(random_views(200, pages=40), methods="markov", n_clusters=4)
     assert table["stability"].item() < 0.5
     assert "adjusted_rand" not in table.columns
 

@@ -175,3 +175,9 @@ def test_a_link_that_visitors_plainly_followed_is_added_to_the_map():
     site = links("A>B A>X")
     assert path(complete_paths(views("A B X"), site)) == "A B A X"
     assert path(complete_paths(views("A B X", "B X", "B X"), site)) == "A B X"
+
+
+def test_going_back_does_not_repeat_a_named_event():
+    pages = ["/item", "add_to_cart", "/cart", "/other"]
+    views = pl.DataFrame({"session": 1, "page": pages, "referrer": [None, "/item", "add_to_cart", "/item"]})
+    assert complete_paths(views).filter("inferred")["page"].to_list() == ["/item"]

@@ -55,6 +55,7 @@ def test_ties_go_to_the_second_strand():
 def test_given_entry_pages_the_first_of_them_opens_the_second_strand():
     training, mixed = frame("A B C", "X Y Z"), frame("A X B Y Z")
     assert strands_of(greedy(training, entry_pages=["/Y"]).transform(mixed, strands=2)) == ["00011"]
+    assert strands_of(greedy(training, entry_pages="/Y").transform(mixed, strands=2)) == ["00011"]
     assert strands_of(greedy(training, entry_pages=[]).transform(mixed)) == ["00000"]
 
 

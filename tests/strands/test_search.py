@@ -105,9 +105,11 @@ def test_tracing_agrees_with_a_browsers_history():
     sessions = session_runs(views)
     routes = trace_referrers(views, sessions)[1]
     for start, stop in pairwise(sessions.offsets):
-        history, seen = [], set()
+        history, shown_at, last_seen = [], [], {}
         for at, (page, referrer) in enumerate(views[start:stop].select("page", "referrer").iter_rows(), start):
-            route, backs, history = naive.click(history, page, referrer if referrer in seen else 0)
-            assert routes[at] == route or (route == BACK and backs > 1 and routes[at] == UNLIKELY_BACK)
-            seen.add(page)
+            route, backs, history = naive.click(history, page, referrer if referrer in last_seen else 0)
+            below = shown_at[: len(history) - 1]
+            opened_again = last_seen.get(referrer, -1) > max(below, default=-1)
+            assert routes[at] == (UNLIKELY_BACK if route == BACK and backs > 1 and opened_again else route)
+            shown_at, last_seen[page] = [*below, at], at
     assert set(routes) == set(range(5))

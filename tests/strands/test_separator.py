@@ -136,3 +136,16 @@ def test_a_wrong_count_or_site_map_is_refused(separator):
         separator.transform(frame("A"), strands=0)
     with pytest.raises(InputError, match="target"):
         Separator().fit(frame("A"), pl.DataFrame({"source": ["/A"]}))
+
+
+@pytest.mark.parametrize("method", ["auto", "greedy"])
+def test_a_site_map_may_spell_pages_as_full_urls(method):
+    views, links = synthetic_site(150)
+    as_urls = links.select(("https://shop.example" + links[end]).alias(end) for end in links.columns)
+    by_page, by_url, unmapped = (pack(Separator(method=method).fit(views, m).model_) for m in (links, as_urls, None))
+    assert by_page == by_url != unmapped
+
+
+@pytest.mark.parametrize("sessions", [["A", "A B", "A B C"], ["A B C D E<A F G"]])
+def test_too_little_data_goes_unmentioned_where_no_session_needs_the_learned_score(sessions):
+    assert not len(Separator().fit(frame(*sessions)).model_.rule.counts)  # A warning would fail the test.

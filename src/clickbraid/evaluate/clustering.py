@@ -65,7 +65,8 @@ def evaluate_clustering(
     truth = views.group_by("session", maintain_order=True).agg(pl.col("^label$").drop_nulls().first())
     if has(truth, "label") and n_clusters is None:
         n_clusters = truth["label"].drop_nulls().n_unique()
-    clusterers = [Clusterer(n_clusters, method=method, random_state=random_state) for method in methods or METHODS]
+    names = [methods] if isinstance(methods, str) else methods or METHODS
+    clusterers = [Clusterer(n_clusters, method=name, random_state=random_state) for name in names]
     for clusterer in clusterers:
         clusterer.check_params()
     views = views.drop("label", strict=False)

@@ -16,6 +16,7 @@ from clickbraid.strands import Separator
 from clickbraid.strands.clicks import seconds_of
 from clickbraid.strands.mixtures import MIXINGS, draw, mix
 from clickbraid.strands.runs import pick
+from clickbraid.summary.members import is_logged
 from clickbraid.tables.distinct import encode
 from clickbraid.tables.views import TIME, as_views, has, session_runs
 
@@ -47,8 +48,9 @@ class SeparationScores:
         scores = Table(*(name.replace("_", "\n") for name in self.scores.columns), title=self.description, box=None)
         for method, *shares in self.scores.iter_rows():
             scores.add_row(Text(method), *(f"{share:.1%}" for share in shares))
-        lows = (f"{low / BINS:.1f}" for low in range(BINS))
-        histograms = Table("measure", "method", *lows, title="Percent of sessions by score, from", box=None)
+        bands = (f"{low / BINS:.1f}\n{(low + 1) / BINS:.1f}" for low in range(BINS))
+        title = "Percent of the mixed sessions whose score lies between each two values"
+        histograms = Table("measure", "method", *bands, title=title, box=None)
         for (measure, method), bins in self.histograms.group_by("measure", "method", maintain_order=True):
             histograms.add_row(measure, Text(method), *(f"{100 * share:3.0f}" for share in bins["share"]))
         return Group(scores, "", histograms)
@@ -83,7 +85,7 @@ def evaluate_separation(
         The seed of the division, the mixtures and the training.
     """
     views = as_views(views)
-    views = views.filter(~pl.col("inferred")) if has(views, "inferred") else views
+    views = views.filter(is_logged(views))
     views = views.select("session", "page", *(name for name in ("time", "referrer", "group") if has(views, name)))
     is_timed = has(views, "time") and not views["time"].has_nulls()
     mixing = mixing or ("clock" if is_timed else "bursty")
@@ -106,7 +108,8 @@ def evaluate_separation(
             for measure in MEASURES
             for method, outcome in outcomes.items()
         ),
-        f"{mixtures:,} mixtures ({mixing}) of {strands} sessions, out of {trial.unmixed['session'].n_unique():,}",
+        f"{mixtures:,} mixtures, each of {strands} sessions drawn from the {trial.unmixed['session'].n_unique():,} "
+        f"kept out of training, with {mixing} mixing",
     )
 
 
@@ -183,11 +186,12 @@ def sequences(views: pl.DataFrame, strand: str) -> list[list[list[int]]]:
 
 
 def share_split(views: pl.DataFrame) -> float:
+    """The share of sessions that have several strands."""
     return views.filter(pl.col("strand") > 0)["session"].n_unique() / views["session"].n_unique()
 
 
 def _histogram(method: str, measure: str, scores: np.ndarray) -> pl.DataFrame:
     edges = np.arange(BINS + 1) / BINS
-    counts, _ = np.histogram(scores.round(9), edges)
+    counts, _ = np.histogram(scores.round(9), edges)  # Or 0.3 could fall just short of its bin.
     bins = {"low": edges[:-1], "high": edges[1:], "share": counts / scores.size}
     return pl.DataFrame({"method": method, "measure": measure, **bins})

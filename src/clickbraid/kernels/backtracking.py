@@ -17,8 +17,17 @@ CONTEXTS = (MAX_RETURNS + 1) * 2 * (MAX_DEPTH + 1)
 # The chance of following a link again after backing out of it.
 RETRACE = 0.3
 UNEXPLAINED_SCORE = -20.0
-# The fields of a step in the search, which is a view with one way of having reached it.
-VIEW, BELOW, BACKS, LINK, CONTEXT, DEPTH, RETURNS, BEFORE, TOP = range(9)
+# The fields of a step in the search, which is a view with one way of having reached it. A step is named by its row.
+VIEW = 0
+BELOW = 1  # The step under it in the history.
+BACKS = 2  # The Back clicks before it,
+LINK = 3  # and the link that it was then reached by.
+CONTEXT = 4  # That of the next click.
+DEPTH = 5
+RETURNS = 6  # How many of the strand's steps so far came after Back.
+BEFORE = 7  # The step of the view before.
+TOP = 8  # The step that the browser shows afterwards: this one, unless its view is fleeting.
+LOWEST, HIGHEST = -1.0, 1.0
 
 
 class Clicks(NamedTuple):
@@ -73,7 +82,7 @@ def backtrack(clicks: Clicks, scores: Scores, longest: int, width: int) -> np.nd
                 for way in range(_find_ways(clicks, scores, steps, view, before, ways)):
                     below, backs, link = ways[way, BELOW], ways[way, BACKS], ways[way, LINK]
                     total = totals[before] + _score(clicks.pages, scores, steps, before, below, backs, link)
-                    step = filled if filled < end + width else _extreme(totals, end, filled, -1.0)
+                    step = filled if filled < end + width else _extreme(totals, end, filled, LOWEST)
                     if step < filled and total <= totals[step]:
                         continue
                     filled, totals[step] = max(filled, step + 1), total
@@ -85,7 +94,7 @@ def backtrack(clicks: Clicks, scores: Scores, longest: int, width: int) -> np.nd
                     steps[step, CONTEXT] = (2 * returns + (backs > 0)) * (MAX_DEPTH + 1) + depth
                     steps[step, TOP] = below if clicks.fleeting[view] else step
             first, end = end, filled
-        step = _extreme(totals, first, end, 1.0)
+        step = _extreme(totals, first, end, HIGHEST)
         while step > 0:
             view, below = steps[step, VIEW], steps[step, BELOW]
             found[view, BELOW] = steps[below, VIEW] if below >= 0 else -1
@@ -142,6 +151,7 @@ def _find_link(scores: Scores, source: int, target: int) -> int:
 def _score(
     pages: np.ndarray, scores: Scores, steps: np.ndarray, before: int, source: int, backs: int, link: int
 ) -> float:
+    """The log-probability of going Back from the step `before` to the step `source`, and following a link there."""
     if link < 0:
         return UNEXPLAINED_SCORE
     going_back: float = scores.backs[steps[before, CONTEXT], backs]
@@ -160,7 +170,7 @@ def _score(
 
 @kernel
 def _extreme(totals: np.ndarray, first: int, end: int, sign: float) -> int:
-    """Where the highest of some totals lies, or the lowest if `sign` is negative."""
+    """Where the `LOWEST` or the `HIGHEST` of some totals lies."""
     best = first
     for step in range(first + 1, end):
         if sign * totals[step] > sign * totals[best]:

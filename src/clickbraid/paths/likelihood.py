@@ -13,9 +13,11 @@ MAX_FALSE_SHARE = 0.1
 CHECKED_DEPTH = 10
 # Before any evidence, each further Back click is this much less likely. Beliefs weigh as much as this many views.
 BACK_ODDS, PRIOR_VIEWS = 0.05, 10
-MIN_REPEATS = 10
+# Repeated pages are not reloads if there are this many, and later pages repeat this much more often than first ones.
+MIN_REPEATS, REPEAT_LIFT = 10, 3
 # Most links have few clicks, so their chances are taken at less than face value.
 LINK_WEIGHT = 0.7
+PSEUDO_COUNT = 0.1
 
 
 def fit_scores(nearest: PathModel, trail: Trail) -> PathModel | None:
@@ -24,9 +26,7 @@ def fit_scores(nearest: PathModel, trail: Trail) -> PathModel | None:
     clicks = nearest.clicks(trail)
     found = nearest.search(trail, clicks)
     judged = (clicks.referrers == UNCLEAR) & (np.arange(len(found)) > trail.starts)
-    # A view that no page of its history explains, and that repeats none of them, shows a link that the map lacks.
-    on_top = (found[:, BELOW] == np.arange(len(found)) - 1) & (trail.pages != np.roll(trail.pages, 1))
-    gaps = np.flatnonzero(judged & on_top & (found[:, LINK] < 0) & (trail.pages < len(nearest.graph.pages)))
+    gaps = np.flatnonzero(judged & _is_gap(nearest.graph, trail.pages, found))
     sources, targets = trail.pages[gaps - 1], trail.pages[gaps]
     mended = nearest.graph.with_links(sources, targets)
     nearest = replace(nearest, graph=mended, link_scores=np.zeros(len(mended.targets)))
@@ -50,7 +50,13 @@ def _has_reloads(trail: Trail) -> bool:
     place = np.arange(len(trail.pages)) - trail.starts
     repeats = trail.pages == np.roll(trail.pages, 1)
     first, later = repeats[place == 1], repeats[place > 1]
-    return bool(later.sum() < MIN_REPEATS or later.mean() < 3 * (first.sum() + 1) / len(first))
+    return bool(later.sum() < MIN_REPEATS or later.mean() < REPEAT_LIFT * (first.sum() + 1) / len(first))
+
+
+def _is_gap(graph: LinkGraph, pages: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """A view that no page of its history explains, and that repeats none of them, shows a link that the map lacks."""
+    on_top = (found[:, BELOW] == np.arange(len(found)) - 1) & (pages != np.roll(pages, 1))
+    return np.asarray(on_top & (found[:, LINK] < 0) & (pages < len(graph.pages)))
 
 
 def _too_incomplete(graph: LinkGraph, pages: np.ndarray, found: np.ndarray, unseen_gaps: int) -> bool:
@@ -98,4 +104,4 @@ def _upward_score(graph: LinkGraph, chances: np.ndarray, trail: Trail, found: np
     entries = trail.pages[trail.starts[views]]
     links = graph.find(trail.pages[views - 1], entries)
     taken, expected = (trail.pages[views] == entries)[links >= 0].sum(), chances[links[links >= 0]].sum()
-    return min(float(np.log((taken + 0.1) / (expected + 0.1))), 0.0)
+    return min(float(np.log((taken + PSEUDO_COUNT) / (expected + PSEUDO_COUNT))), 0.0)

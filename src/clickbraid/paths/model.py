@@ -10,9 +10,8 @@ from clickbraid.records import Record
 
 BEAM_WIDTH = 4
 # What an inferred view shares with the earlier view of its page. Its other columns belong to a request, and are null.
-SHARED_COLUMNS = frozenset(
-    "visitor session strand strand_confidence page group device tab user_id session_id label".split()  # noqa: SIM905
-)
+ID_COLUMNS = ("visitor", "session", "strand", "tab", "user_id", "session_id")
+SHARED_COLUMNS = (*ID_COLUMNS, "strand_confidence", "page", "group", "device", "label")
 
 
 class PathModel(Record, frozen=True):
@@ -49,7 +48,10 @@ class PathModel(Record, frozen=True):
         leads_to, copies = _backed_through(clicks, found)
         if not len(copies):
             return views
+        is_page = ~trail.named_events()[copies]
+        leads_to, copies = leads_to[is_page], copies[is_page]
         inferred = views.select(name for name in views.columns if name in SHARED_COLUMNS)[trail.runs.rows[copies]]
+        # Logged rows take the odd places, and inferred ones the even place before the row that they lead to.
         places = np.concatenate([2 * np.arange(len(views)) + 1, 2 * trail.runs.rows[leads_to]])
         both = pl.concat([views, inferred.with_columns(inferred=True)], how="diagonal")
         return both[np.argsort(places, kind="stable")]

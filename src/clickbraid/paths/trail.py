@@ -10,10 +10,13 @@ from clickbraid.records import Record
 from clickbraid.tables.distinct import codes_in, encode
 from clickbraid.tables.views import Runs, has, strand_runs
 
+URL = "^(?:https?:/)?/"
 HOME = "^(?:https?://[^/]*)?/$"
 DOWNLOAD = r"(?i)\.(?:zip|t?gz|bz2|xz|7z|rar|tar|jar|exe|msi|dmg|pkg|deb|rpm|apk|iso|csv|ics|epub|docx?|xlsx?|pptx?)$"
+NO_REFERRER = ("", "-")
 # A site sends whole referrers if at least this share of its own name a page other than the home page.
 WHOLE_SHARE = 0.1
+DOUBTED_RATIO = 2  # Of a page's referrers `/` that can't be true to those that must be.
 
 
 class Trail(NamedTuple):
@@ -35,6 +38,11 @@ class Trail(NamedTuple):
         """Whether each page is the home page, which is also what a referrer cut to its origin names."""
         return np.asarray(np.append(self.names.str.contains(HOME).to_numpy(), False)[codes])
 
+    def named_events(self) -> np.ndarray:
+        """Whether each view is a name, such as add_to_cart, in a strand of URLs. Back doesn't make it happen again."""
+        is_url = self.names.str.contains(URL).to_numpy()[self.pages]
+        return np.asarray(~is_url & self.anywhere(is_url))
+
     def so_far(self, flags: np.ndarray) -> np.ndarray:
         """For each view, how many earlier ones of its strand are flagged."""
         before = np.cumsum(flags) - flags
@@ -55,16 +63,20 @@ def follow(views: pl.DataFrame, known_pages: pl.Series) -> Trail:
     referrers = np.full(len(views), -1, np.int32)
     referrers[own] = codes[len(known_pages) + len(views) :]
     referrers = referrers[runs.rows]
-    outside = (
-        (views["referrer"].str.len_bytes() > 1).fill_null(False).to_numpy() & ~own if has(views, "referrer") else own
-    )
 
     # The browser stays where it is for a download, and is sent on after a form, unless the next referrer says not.
     fleeting = names.str.contains(DOWNLOAD).to_numpy()[pages]
     if has(views, "method"):
         fleeting |= (views["method"].cast(pl.String) == "POST").fill_null(False).to_numpy()[runs.rows]
     named_next = np.roll(referrers, -1) == pages
-    return Trail(runs, names, pages, referrers, outside[runs.rows], fleeting & ~named_next)
+    from_outside = _has_referrer(views) & ~own
+    return Trail(runs, names, pages, referrers, from_outside[runs.rows], fleeting & ~named_next)
+
+
+def _has_referrer(views: pl.DataFrame) -> np.ndarray:
+    if not has(views, "referrer"):
+        return np.zeros(len(views), bool)
+    return (~views["referrer"].is_in(NO_REFERRER)).fill_null(False).to_numpy()
 
 
 class HomeLinks(Record, frozen=True):
@@ -89,11 +101,10 @@ def learn_home_links(trail: Trail) -> HomeLinks:
     """Count, for each page, the referrers `/` that must be true and those that can't be."""
     names_home, at_home = trail.is_home(trail.referrers), trail.is_home(trail.pages)
     been_home = trail.so_far(at_home) > 0
-    true, false = (
+    certain, impossible = (
         np.bincount(trail.pages[names_home & evidence], minlength=len(trail.names))
         for evidence in (been_home & np.roll(at_home, 1), ~been_home)
     )
     sends_whole = names_home.sum() <= (1 - WHOLE_SHARE) * (trail.referrers >= 0).sum()
-    return HomeLinks(
-        trail.names.filter((true > 0) & sends_whole).sort(), trail.names.filter(false > 2 * true + 1).sort()
-    )
+    linked, doubted = (certain > 0) & sends_whole, impossible > DOUBTED_RATIO * certain + 1
+    return HomeLinks(trail.names.filter(linked).sort(), trail.names.filter(doubted).sort())

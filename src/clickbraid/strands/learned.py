@@ -111,18 +111,19 @@ def learn_model(
 ) -> LearnedModel:
     """Learn from a sample of the sessions in which referrers show no second tab."""
     rng, lengths = np.random.default_rng(seed), sessions.lengths
-    _, routes = trace_referrers(views, sessions)
+    sources, routes = trace_referrers(views, sessions)
     trusts_referrers = bool((routes == FOLLOWED).sum() > FOLLOWED_SHARE * (lengths - 1).sum())
     effort = BESIDE_REFERRERS if trusts_referrers else ALONE
     usable = rng.permutation(np.flatnonzero(~_needs_two_tabs(sessions, routes) & (lengths <= LONG_SESSION)))
     sample = pick(sessions, usable[lengths[usable].cumsum() <= effort.counted_views])
     mixable = can_mix(sample.lengths).sum()
     if mixable < FEWEST_SESSIONS:
-        if not trusts_referrers:
+        unjudged = (lengths >= SHORTEST_SPLIT) & ~any_view(sessions, sources != NO_PAGE)
+        if unjudged.any() and not trusts_referrers:
             warn(
-                f"Too little data to learn what interleaved visits look like: it takes {FEWEST_SESSIONS} sessions of "
-                f"{SHORTEST_SESSION} to {LONGEST_PART} views, and there are {mixable}. "
-                "No session is split unless a tab id or referrers show a second tab."
+                "Too little data to tell tabs apart without referrers, so visits that have none are left whole. "
+                f"It takes {FEWEST_SESSIONS} visits of {SHORTEST_SESSION} to {LONGEST_PART} views that show no second "
+                f"tab, and there are {mixable}. Give a longer period, or log referrers."
             )
         return referrers_only()
     trainer = Trainer(as_clicks(views, sample, groups), _hash_links(links), rng)

@@ -9,13 +9,13 @@ import polars as pl
 
 from clickbraid.errors import OptionError, choose
 from clickbraid.estimator import Estimator
-from clickbraid.pages import Groups, as_links, learn_groups
+from clickbraid.pages import LINK_SCHEMA, Groups, as_links, as_pages, learn_groups
 from clickbraid.records import Record
 from clickbraid.strands.clicks import groups_of
 from clickbraid.strands.greedy import GreedyModel, learn_greedy
 from clickbraid.strands.learned import LearnedModel, Split, learn_model, referrers_only
 from clickbraid.strands.runs import any_view, pick
-from clickbraid.tables.views import Runs, as_views, has, session_runs
+from clickbraid.tables.views import Runs, as_frame, as_views, has, session_runs
 
 MOST_STRANDS_ASKED, MOST_FALSE_SPLITS = 16, 0.5
 
@@ -36,7 +36,7 @@ class Separator(Estimator[SeparatorModel]):
     method
         "auto" goes by tab ids, then by referrers, then by a score learned from the sessions given to `fit`.
         "referrers" leaves out the learned score. "greedy" is the method of Poženel, Mahnič and Kukar (2010),
-        which splits about half of ordinary sessions.
+        which also splits many ordinary sessions.
     false_splits
         For "auto": the share of ordinary sessions of three views or more that the learned score may split.
     m
@@ -62,7 +62,7 @@ class Separator(Estimator[SeparatorModel]):
     false_splits: float = 0.02
     m: float = 10.0
     states: str = "page"
-    entry_pages: Sequence[str] | None = None
+    entry_pages: str | Sequence[str] | None = None
     min_length: int = 1
     max_length: int | None = None
     random_state: int = 0
@@ -75,11 +75,15 @@ class Separator(Estimator[SeparatorModel]):
         views
             A table with `session` and `page`. `time`, `referrer`, `group` and `tab` are used when present.
         links
-            A site map: a table with `source` and `target`.
+            A site map: a table with `source` and `target`, which are pages or full URLs.
         """
         methods = {"auto": self._fit_auto, "referrers": self._fit_referrers, "greedy": self._fit_greedy}
         fit = choose("separation method", self.method, methods)
-        self.model_ = fit(as_views(views), None if links is None else as_links(links))
+        views = as_views(views)
+        if links is not None:
+            links = as_links(links)
+            links = links.select(as_pages(links[end], views["page"]) for end in LINK_SCHEMA)
+        self.model_ = fit(views, links)
         return self
 
     def transform(self, views: Any, strands: int | None = None) -> pl.DataFrame:
@@ -101,7 +105,8 @@ class Separator(Estimator[SeparatorModel]):
         if strands is not None and strands not in range(1, MOST_STRANDS_ASKED + 1):
             raise OptionError(f"strands must be a whole number from 1 to {MOST_STRANDS_ASKED}, not {strands!r}.")
         rule, groups, count = self.model_.rule, self.model_.groups, strands and int(strands)
-        frame = as_views(views)
+        given = as_frame(views, needs=(), name="The table of views")
+        frame = as_views(given)
         sessions = session_runs(frame)
         found, confidence = np.zeros(len(frame), np.int32), np.full(len(frame), np.nan, np.float32)
         if isinstance(rule, GreedyModel):
@@ -115,7 +120,7 @@ class Separator(Estimator[SeparatorModel]):
                 found[runs.rows] = split.strands
                 confidence[runs.rows] = np.repeat(np.where(is_split, split.confidence, np.nan), runs.lengths)
         columns = pl.Series("strand", found), pl.Series("strand_confidence", confidence, nan_to_null=True)
-        return frame.with_columns(columns)
+        return given.with_columns(columns)
 
     def fit_transform(self, views: Any, links: Any = None) -> pl.DataFrame:
         """`fit`, then `transform` the same views."""
@@ -141,11 +146,12 @@ class Separator(Estimator[SeparatorModel]):
         groups = _own_groups(views) if by_group else None
         states = groups_of(views, groups) if by_group else views["page"]
         if by_group and links is not None:
-            links = links.select(_to_groups(links[end], views["page"], states, groups) for end in ("source", "target"))
+            links = links.select(_to_groups(links[end], views["page"], states, groups) for end in LINK_SCHEMA)
         sessions = session_runs(views)
         kept = (sessions.lengths >= self.min_length) & (sessions.lengths <= (self.max_length or len(views)))
         sessions = pick(sessions, np.flatnonzero(kept))
-        rule = learn_greedy(states, sessions, links, m=self.m, entry_names=self.entry_pages, by_group=by_group)
+        entries = [self.entry_pages] if isinstance(self.entry_pages, str) else self.entry_pages
+        rule = learn_greedy(states, sessions, links, m=self.m, entry_names=entries, by_group=by_group)
         return SeparatorModel(rule, groups)
 
 

@@ -8,7 +8,7 @@ from clickbraid.clusters import longest_strands
 
 def is_logged(views: pl.DataFrame | pl.LazyFrame) -> pl.Expr:
     """Whether a view was logged, and not inferred."""
-    return ~pl.col("inferred") if "inferred" in views.collect_schema() else pl.lit(True)
+    return pl.col("inferred").ne_missing(True) if "inferred" in views.collect_schema() else pl.lit(True)
 
 
 def member_views(views: pl.DataFrame, assigned: pl.DataFrame) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from itertools import count
 from clickbraid.summary.themes import Theme
 
 ARROW = " → "
-MOST_THEMES, LONGEST_NAME = 3, 56
+THEMES_IN_A_NAME, LONGEST_NAME = 3, 56
 # A theme is in a name if its reach is well above that in other clusters, and not far less so than the best theme's.
 TELLING, BESIDE_BEST = 0.2, 0.4
 MAJORITY = 0.5
@@ -42,7 +42,7 @@ def _main_themes(themes: Sequence[Theme]) -> list[Theme]:
     telling = [theme for theme in themes if theme.telling >= least]
     chosen = _choose(telling, themes)
     route = [theme for theme in chosen if theme.reach >= MAJORITY]
-    chosen = (route if len(route) > 1 else chosen)[:MOST_THEMES]
+    chosen = (route if len(route) > 1 else chosen)[:THEMES_IN_A_NAME]
     if len(chosen) == 1:
         # Where most members come from tells little, but makes the name read as a route.
         before = [t for t in themes if t.reach >= MAJORITY and t.when < min(EARLY, chosen[0].when) and not t.is_word]

@@ -53,8 +53,9 @@ class Profiles(Record, frozen=True):
             for cluster, profile in enumerate(self.clusters)
             for number, step in enumerate(profile.steps)
         ]
-        matched = locate(members, pl.DataFrame(steps, PLACES, orient="row"))
-        matched[members["cluster"].is_in([step[0] for step in steps if step[1] == OTHER]).to_numpy()] = 0
+        places = pl.DataFrame(steps, PLACES, orient="row")
+        matched, take_any_page = locate(members, places), places.filter(group=OTHER)["cluster"]
+        matched[members["cluster"].is_in(take_any_page.implode()).to_numpy()] = 0
         return matched
 
 

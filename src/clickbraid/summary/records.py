@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec import field
 
+from clickbraid.clusters import UNCLASSIFIED as UNCLASSIFIED
 from clickbraid.records import Record
 
 FORMAT_VERSION = 1
-UNCLASSIFIED = -1
 OTHER = "(other)"  # Stands for all that a bounded list leaves out.
 LEFT = "(left)"  # Where a flow goes when the visit ends,
 CONVERTED = "(reached a goal)"  # and where it goes if the visit ends having reached a goal.

@@ -44,7 +44,7 @@ def session_table(
         entry=first["page"],
         exit=last["page"],
         route=_routes(logged, offsets),
-        steps=step_sets[np.bitwise_or.reduceat(1 << (steps + 1), member_offsets[:-1]) >> 1],
+        steps=step_sets[_steps_seen(steps, member_offsets)],
         last_step=step_sets.list.last()[steps_taken(steps, member_offsets)],
         strayed=steps[member_offsets[1:] - 1] < 0,
         goals=_goals_reached(logged, offsets, goals),
@@ -60,7 +60,13 @@ def _highest(values: pl.Series, offsets: np.ndarray) -> np.ndarray:
     return np.maximum.reduceat(values.to_numpy(), offsets[:-1])
 
 
+def _steps_seen(steps: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """For each session, a bit for each step that it saw, in whatever order."""
+    return np.bitwise_or.reduceat((steps >= 0) << steps.clip(0), offsets[:-1])
+
+
 def _bits_as_lists() -> pl.Series:
+    """Each set of steps, at the index that has their bits."""
     lists = [[step for step in range(MAX_STEPS) if bits >> step & 1] for bits in range(1 << MAX_STEPS)]
     return pl.Series(lists, dtype=pl.List(pl.Int8))
 

@@ -8,18 +8,20 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from clickbraid.clusters import UNCLASSIFIED
 from clickbraid.summary.counting import ALL, count_by, count_rows, tally, tally_items
 from clickbraid.summary.examples import pick_examples
 from clickbraid.summary.goals import at_goal
 from clickbraid.summary.labels import label_all
 from clickbraid.summary.members import is_logged
 from clickbraid.summary.profiles import Profile, Profiles
-from clickbraid.summary.records import UNCLASSIFIED, Cluster, Group, RunFacts, Stage, Step, Summary, Traffic
+from clickbraid.summary.records import Cluster, Group, RunFacts, Stage, Step, Summary, Traffic
 from clickbraid.summary.traffic import CONVERTS, calendar, measure_traffic, ranked
 
 ROBOT = "robot: "
 TOP_PAGES, TOP_GROUPS, GROUP_EXAMPLES, NAMED_INPUTS = 25, 40, 3, 5
 LONGEST_TEXT = 300
+PAGE_AND_GROUP = pl.Schema({"page": pl.String, "group": pl.String})
 
 
 def summarise(views: pl.LazyFrame, sessions: pl.LazyFrame, profiles: Profiles, facts: RunFacts) -> Summary:
@@ -40,27 +42,7 @@ def summarise(views: pl.LazyFrame, sessions: pl.LazyFrame, profiles: Profiles, f
     totals = _totals(sessions)
     periods = calendar(totals["start"], totals["last_start"])
     traffic = measure_traffic(sessions, [ALL, *ids], goals, periods)
-    endings = tally(count_by(sessions, "last_step", "strayed", CONVERTS))
-    reached = tally_items(sessions, "steps")
-    sizes = {cluster: endings[cluster].total() for cluster in ids}
-    typical, borderline = pick_examples(views, sessions, sizes)
-    clusters = [
-        Cluster(
-            id=cluster,
-            name=profile.name,
-            sessions=sizes[cluster],
-            share=sizes[cluster] / max(totals["sessions"], 1),
-            path=[step.group for step in profile.steps],
-            steps=_steps(profile, reached[cluster], endings[cluster], goals),
-            marks=profile.marks,
-            typical=typical[cluster],
-            borderline=borderline[cluster],
-            traffic=traffic[cluster],
-            cohesion=profile.cohesion,
-            stability=profile.stability,
-        )
-        for cluster, profile in enumerate(profiles.clusters)
-    ]
+    clusters = _clusters(views, sessions, profiles, traffic, goals)
     pages = count_rows(views, "page", "group", where=is_logged(views)).rename({"count": "views"})
     top_pages = pages.top_k(TOP_PAGES, by=["views", "page"], reverse=[False, True]).sort(-pl.col("views"), "page")
     robots = {reason.removeprefix(ROBOT): n for reason, n in facts.dropped.items() if reason.startswith(ROBOT)}
@@ -81,7 +63,7 @@ def summarise(views: pl.LazyFrame, sessions: pl.LazyFrame, profiles: Profiles, f
         sessions=totals["sessions"],
         separated=totals["separated"],
         strands=totals["strands"],
-        unclassified=endings[UNCLASSIFIED].total(),
+        unclassified=totals["unclassified"],
         funnel=_funnel(facts, traffic[ALL], totals["sessions"]),
         counts=facts.counts,
         warnings=[],
@@ -109,6 +91,7 @@ def _totals(sessions: pl.LazyFrame) -> dict[str, Any]:
         pl.col("inferred", "strands").cast(pl.Int64).sum(),
         sessions=pl.len(),
         separated=(pl.col("strands") > 1).sum(),
+        unclassified=(pl.col("cluster") == UNCLASSIFIED).sum(),
         start=pl.col("start").min(),
         last_start=pl.col("start").max(),
         end=(pl.col("start") + pl.duration(seconds=pl.col("duration").fill_null(0))).max(),
@@ -116,10 +99,36 @@ def _totals(sessions: pl.LazyFrame) -> dict[str, Any]:
     return totals.collect(engine="streaming").row(0, named=True)
 
 
+def _clusters(
+    views: pl.LazyFrame, sessions: pl.LazyFrame, profiles: Profiles, traffic: dict[int, Traffic], goals: Sequence[str]
+) -> list[Cluster]:
+    endings = tally(count_by(sessions, "last_step", "strayed", CONVERTS))
+    reached = tally_items(sessions, "steps")
+    sizes = {cluster: endings[cluster].total() for cluster in range(len(profiles.clusters))}
+    typical, borderline = pick_examples(views, sessions, sizes)
+    return [
+        Cluster(
+            id=cluster,
+            name=profile.name,
+            sessions=sizes[cluster],
+            share=sizes[cluster] / max(endings[ALL].total(), 1),
+            path=[step.group for step in profile.steps],
+            steps=_steps(profile, reached[cluster], endings[cluster], goals),
+            marks=profile.marks,
+            typical=typical[cluster],
+            borderline=borderline[cluster],
+            traffic=traffic[cluster],
+            cohesion=profile.cohesion,
+            stability=profile.stability,
+        )
+        for cluster, profile in enumerate(profiles.clusters)
+    ]
+
+
 def _steps(profile: Profile, reached: Counter[int], endings: Counter[Any], goals: Sequence[str]) -> list[Step]:
     """`endings` counts sessions by their last step, whether they strayed, and whether they reached a goal."""
     size = max(endings.total(), 1)
-    places = pl.DataFrame([(s.page, s.group) for s in profile.steps], {"page": str, "group": str}, orient="row")
+    places = pl.DataFrame([(step.page, step.group) for step in profile.steps], PAGE_AND_GROUP, orient="row")
     is_goal = places.with_columns(goal=pl.any_horizontal(False, *map(at_goal, goals)))["goal"]
     return [
         Step(
@@ -141,9 +150,8 @@ def _steps(profile: Profile, reached: Counter[int], endings: Counter[Any], goals
 
 def _named_groups(clusters: list[Cluster], traffic: Traffic) -> set[str]:
     flows = [*traffic.flows, *(flow for cluster in clusters for flow in cluster.traffic.flows)]
-    return {end for flow in flows for end in (flow.source, flow.target)} | {
-        group for cluster in clusters for group in cluster.path
-    }
+    on_paths = {group for cluster in clusters for group in cluster.path}
+    return on_paths | {end for flow in flows for end in (flow.source, flow.target)}
 
 
 def _groups(pages: pl.DataFrame, named: set[str], labels: Mapping[str, str]) -> list[Group]:

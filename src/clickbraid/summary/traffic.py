@@ -13,7 +13,7 @@ from clickbraid.summary.counting import ALL, Tallies, count_by, tally, tally_ite
 from clickbraid.summary.records import ANY_GOAL, CONVERTED, LEFT, OTHER, Count, Flow, GoalRate, Spread, Traffic
 from clickbraid.summary.sessions import ROUTE_STOPS
 
-TOP_PAGES, TOP_GROUPS = 10, 7
+TOP_VALUES, GROUPS_AT_A_STOP = 10, 7
 LEAST_FLOW = 0.02  # A group with less than this share of the sessions that get to a stop is one of the others.
 MOST_PERIODS = 100
 PERIODS = {
@@ -23,6 +23,7 @@ PERIODS = {
     "month": ("1mo", timedelta(days=31)),
     "year": ("1y", timedelta(days=366)),
 }
+ENDINGS = (LEFT, CONVERTED)
 CONVERTS = pl.col("goals").list.len() > 0
 
 
@@ -102,7 +103,7 @@ def _count_visitors(sessions: pl.LazyFrame) -> dict[int, int]:
 def _commonest(sessions: pl.LazyFrame, column: str) -> Tallies:
     if column not in sessions.collect_schema():
         return {}
-    return tally(top_counts(count_by(sessions, column).drop_nulls(), column, TOP_PAGES))
+    return tally(top_counts(count_by(sessions, column).drop_nulls(), column, TOP_VALUES))
 
 
 def _spread(counts: Counter[float]) -> Spread | None:
@@ -133,13 +134,12 @@ def _count_moves(sessions: pl.LazyFrame) -> dict[int, list[Flow]]:
 
 
 def _largest(moves: pl.DataFrame, end: str) -> pl.DataFrame:
-    ends = moves.filter(~pl.col(end).is_in([LEFT, CONVERTED])).group_by("cluster", group=end).agg(pl.col("count").sum())
+    ends = moves.filter(~pl.col(end).is_in(ENDINGS)).group_by("cluster", group=end).agg(pl.col("count").sum())
     going = pl.col("count").sum().over("cluster")
-    return top_counts(ends.filter(pl.col("count") >= LEAST_FLOW * going), "group", TOP_GROUPS)
+    return top_counts(ends.filter(pl.col("count") >= LEAST_FLOW * going), "group", GROUPS_AT_A_STOP)
 
 
 def _shown(moves: pl.DataFrame, end: str, largest: pl.DataFrame) -> pl.Expr:
     found = moves.select("cluster", group=end).join(largest, on=["cluster", "group"], how="left", maintain_order="left")
-    return (
-        pl.when(found["count"].is_not_null() | moves[end].is_in([LEFT, CONVERTED])).then(end).otherwise(pl.lit(OTHER))
-    )
+    is_named = found["count"].is_not_null() | moves[end].is_in(ENDINGS)
+    return pl.when(is_named).then(end).otherwise(pl.lit(OTHER))

@@ -15,7 +15,8 @@ RARE_REACH = 0.04  # or of this share, at the narrow end of a funnel,
 FUNNEL_RATE = 0.3  # where this share of those who took the last step go on to it.
 FEWEST_MEMBERS = 3
 MOST_CANDIDATES = 2 * MAX_STEPS
-ONE_PAGE = 0.8  # A step is called by the name of a page that has this share of its views.
+MAIN_PAGE = 0.8  # A step is called by the name of a page that has this share of its views.
+COVERED = 0.5  # A cluster of single pages has no path unless this share of it is on one.
 
 
 class Stop(NamedTuple):
@@ -42,7 +43,7 @@ def typical_paths(members: pl.DataFrame, one_page: set[int]) -> dict[int, list[S
         ranks = views["number"].replace_strict(candidates["number"], range(len(candidates)), default=-1)
         path = candidates[consensus(ranks.cast(pl.Int32).to_numpy(), offsets)]
         paths[cluster] = [_stop(place) for place in path.iter_rows(named=True)]
-        if path.is_empty() or (cluster in one_page and 2 * path["sessions"].sum() < len(offsets) - 1):
+        if path.is_empty() or (cluster in one_page and path["sessions"].sum() < COVERED * (len(offsets) - 1)):
             paths[cluster] = [Stop(OTHER, "", "/various-pages", views["page"].mode().sort()[0])]
     return paths
 
@@ -76,11 +77,12 @@ def _align(path: list[int], places: np.ndarray, offsets: np.ndarray) -> np.ndarr
 
 
 def _goes_on(before: np.ndarray, after: np.ndarray, step: int) -> bool:
+    """Whether enough of those who took a path's last step go on to a new one. Alignments are sets of bits."""
     at_the_end = before >> max(step - 1, 0) > 0
     return bool((after[at_the_end] >> step).sum() >= FUNNEL_RATE * at_the_end.sum())
 
 
 def _stop(place: dict[str, Any]) -> Stop:
     group, prefix, page = place["group"], place["prefix"], place["page"]
-    text = page if place["share"] >= ONE_PAGE else narrowed(group, prefix)
+    text = page if place["share"] >= MAIN_PAGE else narrowed(group, prefix)
     return Stop(group, prefix, text, page)
