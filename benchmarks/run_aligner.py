@@ -31,9 +31,10 @@ def clickbraid(folder, sequences, *, measure, timed):
     cb.similarity(views.head(100), measure=measure)
     shorter = np.minimum(len(sequences[0]), list(map(len, sequences)))
     comparable = measure == "li2009" and not timed
-    return lambda: cb.similarity(
-        views, measure=measure
-    ), lambda matrix: matrix[0] * MATCH * shorter if comparable else None
+    return (
+        lambda: cb.similarity(views, measure=measure),
+        lambda matrix: matrix[0] * MATCH * shorter if comparable else None,
+    )
 
 
 def sequenzo(folder, sequences):
@@ -46,9 +47,8 @@ def sequenzo(folder, sequences):
     table = pd.DataFrame(np.maximum(states, 1)).rename(columns=str)
     names, colours = list(range(1, len(costs) + 1)), ["black"] * len(costs)
     data = SequenceData(table.reset_index(), list(table), names, id_col="index", custom_colors=colours)
-    data.seqdata[:] = (
-        states  # 0 ends a sequence. Its own padding is a state, which would slow it and change the result.
-    )
+    # 0 ends a sequence. Its own padding is a state, which would slow it and change the result.
+    data.seqdata[:] = states
     return (
         lambda: get_distance_matrix(data, method="OM", sm=costs, indel=float(GAP + MATCH / 2)),
         lambda distances: MATCH / 2 * (lengths[0] + lengths) - np.asarray(distances)[0],

@@ -19,7 +19,7 @@ from clickbraid.threads import in_threads
 
 MAX_STEPS = 5_000
 STEPS_PER_PROFILE = 8  # Laying out a page's profile takes about as long as aligning this many steps.
-PIECE_COLUMNS = 2 * LANES
+PIECE_COLUMNS = 4 * LANES
 SPREAD_CELLS = 1 << 18
 
 

@@ -16,7 +16,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from clickbraid.kernels.jit import Function
 
-LANES = 32
+LANES = 16  # More gain a little with AVX-512, but overflow the registers of other processors.
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 INDICES = ir.VectorType(ir.IntType(32), LANES)
 
