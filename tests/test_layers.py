@@ -33,7 +33,7 @@ def test_imports_run_one_way(layer):
 
 
 def test_kernels_see_only_arrays():
-    libraries = {name.split(".")[0] for file in SOURCE.glob("kernels/*.py") for name in imported(file)}
+    libraries = {name.split(".")[0] for file in SOURCE.glob("kernels/**/*.py") for name in imported(file)}
     assert libraries - sys.stdlib_module_names <= {"clickbraid", "llvmlite", "numba", "numpy"}
 
 

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from clickbraid.errors import OptionError, warnings_to
@@ -33,12 +34,20 @@ def test_a_config_can_be_written_as_people_do(tmp_path):
         ("separator = 'magic'", "Choose from: .*greedy"),
         ("paths = 'magic'", "Choose from: .*li2009"),
         ("preset = 'li2010'", "Choose from: default, li2009"),
+        ("false_splits = 2", "is a share"),
         ("seed = -1", "from 0"),
     ],
 )
 def test_a_wrong_config_is_refused_with_the_cause(tmp_path, toml, cause):
     with pytest.raises(OptionError, match=cause):
         settings(tmp_path, toml)
+
+
+def test_numpys_values_are_taken_and_other_objects_refused():
+    options = {"clusters": np.int64(3), "goals": np.array(["/a", "/b"])}
+    assert chosen_options(None, options) == {"clusters": 3, "goals": ("/a", "/b")}
+    with pytest.raises(OptionError, match="'links' can't be"):
+        chosen_options(None, {"links": object()})
 
 
 def test_addresses_and_folders_are_neither_shown_nor_saved():

@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import numpy as np
@@ -84,3 +85,15 @@ def test_a_disk_that_takes_no_more_is_named_and_the_earlier_result_stays(shop_re
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert_frame_equal(cb.load(saved).views, shop_result.views)
+
+
+def test_a_cut_archive_is_named_in_the_summary_without_its_folder(shop_log, tmp_path):
+    (tmp_path / "cut.log.gz").write_bytes(gzip.compress(shop_log.read_bytes())[:-5000])
+    with pytest.warns(cb.ClickbraidWarning, match=tmp_path.name):
+        summary = cb.analyze(tmp_path / "cut.log.gz").summary
+    assert summary.warnings[0].startswith("cut.log.gz is cut short")
+
+
+def test_a_log_is_no_baseline_for_events(shop_result):
+    with pytest.raises(cb.InputError, match="can't be compared"):
+        cb.analyze(pl.DataFrame({"session": [1], "page": ["/"]}), baseline=shop_result)

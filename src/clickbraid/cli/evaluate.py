@@ -37,7 +37,7 @@ def separation(
         from clickbraid.evaluate.synthetic import synthetic_site
 
         seed = options["seed"] or 0
-        views, links = _views(terminal, inputs, options) if inputs else synthetic_site(seed=seed)
+        views, links, seed = _views(terminal, inputs, options) if inputs else (*synthetic_site(seed=seed), seed)
         chosen: dict[str, Any] = {"methods": methods} if methods else {}
         scored = evaluate_separation(
             views, links=links, mixing=mixing, strands=strands, mixtures=mixtures, random_state=seed, **chosen
@@ -61,8 +61,7 @@ def clustering(
     with running() as terminal:
         from clickbraid.evaluate.clustering import evaluate_clustering
 
-        seed = options["seed"] or 0
-        views, _ = _views(terminal, inputs, options)
+        views, _, seed = _views(terminal, inputs, options)
         scores = evaluate_clustering(views, methods=methods, n_clusters=clusters, random_state=seed)
         if as_json:
             print(json.dumps(scores.to_dicts()))
@@ -70,8 +69,8 @@ def clustering(
             terminal.out.print(_table(scores))
 
 
-def _views(terminal: Terminal, inputs: list[str], options: dict[str, Any]) -> tuple["pl.DataFrame", Any]:
-    """The input's views, and the site map if one was given."""
+def _views(terminal: Terminal, inputs: list[str], options: dict[str, Any]) -> tuple["pl.DataFrame", Any, int]:
+    """The input's views, the site map if one was given, and the seed."""
     from clickbraid.cli.jobs import open_job
     from clickbraid.pages import read_links
     from clickbraid.pipeline.frames import find_views
@@ -79,7 +78,8 @@ def _views(terminal: Terminal, inputs: list[str], options: dict[str, Any]) -> tu
     with open_job(terminal, inputs, options, separator="none", paths="none") as job:
         views = find_views(job.source, job.settings, job.workspace).drop("strand", "strand_confidence").collect()
     terminal.end_progress()
-    return views, read_links(job.settings.model.links) if job.settings.model.links else None
+    links = job.settings.model.links
+    return views, read_links(links) if links else None, job.settings.model.seed
 
 
 def _table(scores: "pl.DataFrame") -> Table:

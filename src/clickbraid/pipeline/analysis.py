@@ -9,11 +9,11 @@ import polars as pl
 from msgspec.structs import replace
 
 from clickbraid.change import add_new_kinds, compare
-from clickbraid.errors import warn, warnings_to
+from clickbraid.errors import InputError, warn, warnings_to
 from clickbraid.pipeline.applying import apply_model
 from clickbraid.pipeline.fitting import Sample
 from clickbraid.pipeline.intake import take_in
-from clickbraid.pipeline.ledger import Ledger, check_for_people, largest_first
+from clickbraid.pipeline.ledger import Ledger, check_for_people
 from clickbraid.pipeline.numbering import own_ids
 from clickbraid.pipeline.settings import Settings, heritable, inherit, settings_of
 from clickbraid.pipeline.site_model import Kinds, SiteModel
@@ -40,14 +40,25 @@ def run_analysis(
         with warnings_to(warnings.append):
             analysis = _run(source, options, workspace, baseline)
         warnings = list(dict.fromkeys(warnings + analysis.summary.warnings))
-        return analysis._replace(summary=replace(analysis.summary, warnings=warnings))
+        shared = [_without_folders(warning, source.files) for warning in warnings]
+        return analysis._replace(summary=replace(analysis.summary, warnings=shared))
     finally:
         for warning in warnings:
             warn(warning)
 
 
+def _without_folders(text: str, files: list[str]) -> str:
+    """A report is made to be shared, and a folder's name can be a user's."""
+    folders = {file.removesuffix(PurePath(file).name) for file in files} - {"/"}
+    for folder in sorted(folders, key=len, reverse=True):
+        text = text.replace(folder, "")
+    return text
+
+
 def _run(source: Input, options: Mapping[str, Any], workspace: Workspace, baseline: Analysis | None) -> Analysis:
     if baseline:
+        if baseline.summary.kind != source.kind:
+            raise InputError("A log and an event table can't be compared. Use a baseline made from the same source.")
         options = inherit(baseline.model.options, options)
     settings = settings_of(options)
     taken = take_in(source, settings.visits, workspace)
@@ -88,11 +99,10 @@ def _facts(source: Input, ledger: Ledger, model: SiteModel, settings: Settings) 
     rules = model.finder.rules
     return RunFacts(
         kind=source.kind,
-        # A URL's query can hold credentials, and a folder's name a user's.
-        inputs=[PurePath(file.partition("?")[0]).name for file in source.files],
+        inputs=[PurePath(file).name for file in source.files],
         lines=ledger.lines,
-        rejected=largest_first(ledger.rejected),
-        dropped=largest_first(ledger.dropped),
+        rejected=dict(ledger.rejected),
+        dropped=dict(ledger.dropped),
         counts=dict(ledger.counts),
         hosts=list(rules.pages.hosts),
         parameters=list(rules.pages.content_parameters),

@@ -37,11 +37,6 @@ def reasons(lines: pl.DataFrame) -> Counter[str]:
     return Counter(dict(lines["reason"].value_counts().iter_rows()))
 
 
-def largest_first(counts: Counter[str]) -> dict[str, int]:
-    """In an order that doesn't depend on which task finished first."""
-    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
-
-
 def check_for_people(ledger: Ledger, files: Sequence[str]) -> None:
     """Refuse an input of which no view is left, and say where its lines went."""
     if ledger.views:
@@ -49,7 +44,7 @@ def check_for_people(ledger: Ledger, files: Sequence[str]) -> None:
     name = (files[0] + (f" and {len(files) - 1:,} more" if files[1:] else "")) if files else "the table"
     if not ledger.lines:
         raise InputError(f"There is nothing but headers in {name}. Give a log or an event table with rows.")
-    fates = list(largest_first(ledger.rejected + ledger.dropped).items())[:3]
+    fates = (ledger.rejected + ledger.dropped).most_common(3)
     remedy = "Check the options that leave lines out." if fates[0][0] in UNWANTED else "--disable switches a rule off."
     raise InputError(
         f"Found no page views by people in {name}. Its {ledger.lines:,} lines are mostly: "

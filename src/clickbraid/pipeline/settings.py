@@ -1,5 +1,7 @@
 """Every option that can change a result. A name is the same in a config file, in Python and on the command line."""
 
+import os
+import reprlib
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -8,6 +10,7 @@ from pathlib import Path
 from typing import Any, get_origin
 
 import msgspec
+import numpy as np
 
 from clickbraid.alignment import Li2009
 from clickbraid.clusters import Clusterer
@@ -24,7 +27,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 HOLD_ADDRESSES = ("exclude_ip", "trusted_proxies")
 # Against a baseline, a run brings its own of the first, may replace the second, and takes all others as they were.
-OF_THE_RUN = (*ReadOptions.__struct_fields__, *HOLD_ADDRESSES, "since", "until", "links")
+OF_THE_RUN = (*ReadOptions.__struct_fields__, *HOLD_ADDRESSES, "since", "until")
 REPLACEABLE = ("goals", "names", "seed")
 
 
@@ -51,7 +54,8 @@ class ModelOptions(Record, frozen=True):
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**32:
             raise OptionError(f"The seed must be from 0 to {2**32 - 1}, not {self.seed}.")
-        choose("separator", self.separator, dict.fromkeys(["auto", "referrers", "greedy", "none"]))
+        if self.separator != "none":
+            self.new_separator().check_params()
         choose("way to complete paths", self.paths, dict.fromkeys(["auto", "li2009", "none"]))
         if self.round_trip and (self.method == "auto" or self.measure == "default"):
             raise OptionError("round_trip is part of Li's measure. Use it with a method such as wscbis.")
@@ -101,9 +105,9 @@ def settings_of(options: Mapping[str, Any]) -> Settings:
 
 
 def heritable(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that are saved with a model. Of addresses, only their number is kept."""
-    counted = {name: len(options[name]) for name in HOLD_ADDRESSES if name in options}
-    return {name: value for name, value in sorted(options.items()) if name not in OF_THE_RUN} | counted
+    """The options that are saved with a model."""
+    shareable = settings_of(options).shareable()
+    return {name: shareable[name] for name in sorted(options) if name not in OF_THE_RUN or name in HOLD_ADDRESSES}
 
 
 def inherit(saved: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
@@ -144,13 +148,19 @@ def _checked(options: Mapping[str, Any], where: str) -> dict[str, Any]:
             hint = "".join(f" Did you mean {close!r}?" for close in get_close_matches(name, FIELDS, n=1))
             raise OptionError(f"Unknown option {name!r}{where}.{hint} The options are: {', '.join(sorted(FIELDS))}.")
         one_of_many = isinstance(value, str) and get_origin(FIELDS[name].type) is tuple
-        plain = msgspec.to_builtins([value] if one_of_many else value, str_keys=True, enc_hook=str)
         try:
+            plain = msgspec.to_builtins([value] if one_of_many else value, str_keys=True, enc_hook=_plain)
             checked[name] = msgspec.convert(plain, FIELDS[name].type, strict=False)
-        except msgspec.ValidationError as error:
-            raise OptionError(f"The option {name!r}{where} can't be {value!r}: {error}.") from error
+        except (msgspec.ValidationError, RecursionError) as error:
+            raise OptionError(f"The option {name!r}{where} can't be {reprlib.repr(value)}: {error}.") from error
     return checked
 
 
 def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, (), [])}
+    given = {name: value for name, value in options.items() if value is not None}
+    return {name: value for name, value in given.items() if not isinstance(value, list | tuple) or value}
+
+
+def _plain(value: Any) -> Any:
+    """Paths as text, and NumPy's and Polars' values as Python's."""
+    return os.fspath(value) if isinstance(value, PathLike) else np.asarray(value).tolist()

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from clickbraid.summary.records import UNCLASSIFIED, Change, Cluster, Summary, Traffic
+from clickbraid.clusters import UNCLASSIFIED
+from clickbraid.summary.records import Change, Cluster, Summary, Traffic
 
 # A step that fewer visits take is a side trip, and is shown as one.
 MAIN_STEP_SHARE = 0.5

@@ -1,6 +1,6 @@
 """The estimator that divides sessions into strands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -77,13 +77,12 @@ class Separator(Estimator[SeparatorModel]):
         links
             A site map: a table with `source` and `target`, which are pages or full URLs.
         """
-        methods = {"auto": self._fit_auto, "referrers": self._fit_referrers, "greedy": self._fit_greedy}
-        fit = choose("separation method", self.method, methods)
+        self.check_params()
         views = as_views(views)
         if links is not None:
             links = as_links(links)
             links = links.select(as_pages(links[end], views["page"]) for end in LINK_SCHEMA)
-        self.model_ = fit(views, links)
+        self.model_ = self._fitter()(views, links)
         return self
 
     def transform(self, views: Any, strands: int | None = None) -> pl.DataFrame:
@@ -126,9 +125,20 @@ class Separator(Estimator[SeparatorModel]):
         """`fit`, then `transform` the same views."""
         return self.fit(views, links).transform(views)
 
-    def _fit_auto(self, views: pl.DataFrame, links: pl.DataFrame | None) -> SeparatorModel:
+    def check_params(self) -> None:
+        """Raise OptionError now for any parameter that `fit` would refuse."""
+        self._fitter()
+        choose("kind of state", self.states, dict.fromkeys(["page", "group"]))
         if not 0 <= self.false_splits <= MOST_FALSE_SPLITS:
             raise OptionError(f"false_splits is a share, from 0 to {MOST_FALSE_SPLITS}, not {self.false_splits!r}.")
+        if not self.m >= 0:
+            raise OptionError(f"m must be 0 or more, not {self.m!r}.")
+
+    def _fitter(self) -> Callable[[pl.DataFrame, pl.DataFrame | None], SeparatorModel]:
+        methods = {"auto": self._fit_auto, "referrers": self._fit_referrers, "greedy": self._fit_greedy}
+        return choose("separation method", self.method, methods)
+
+    def _fit_auto(self, views: pl.DataFrame, links: pl.DataFrame | None) -> SeparatorModel:
         tabbed, others = _by_tab_ids(views, session_runs(views))
         if len(others.rows) <= len(tabbed.rows):
             return SeparatorModel(referrers_only())
@@ -140,9 +150,7 @@ class Separator(Estimator[SeparatorModel]):
         return SeparatorModel(referrers_only())
 
     def _fit_greedy(self, views: pl.DataFrame, links: pl.DataFrame | None) -> SeparatorModel:
-        if not self.m >= 0:
-            raise OptionError(f"m must be 0 or more, not {self.m!r}.")
-        by_group = choose("kind of state", self.states, {"page": False, "group": True})
+        by_group = self.states == "group"
         groups = _own_groups(views) if by_group else None
         states = groups_of(views, groups) if by_group else views["page"]
         if by_group and links is not None:
