@@ -18,6 +18,7 @@ SHORTEST_STAY, LONGEST_STAY = 4, 256
 MOST_STEPS, MOST_ITEMS_IN_A_ROW = 32, 3
 # An item is a page that has a small part of its group's strands, or very few, in a group that isn't the whole site.
 ITEM_SHARE, ITEM_STRANDS, WHOLE_SITE = 0.15, 5, 0.9
+ITEM_PARTS = r"/\d+\b|/[^/]*/?$"  # Numbered levels, and the last.
 # A step's weight falls with its page's reach. An item has this much of its group's.
 LEAST_WEIGHT, ITEM_REACH = 0.02, 0.8
 # How much of a rare page's gain comes from how it is used. That halves at a reach where a page can speak for itself.
@@ -48,13 +49,24 @@ class DefaultMeasure(Record, frozen=True, tag="default"):
     def encode(self, views: pl.DataFrame, runs: Runs) -> Sequences:
         """A step weighs more if few strands take it, and if it is late. Returns to a page share one weight."""
         steps = _steps(views, runs, self.groups)
-        page, group = self.page_reach.of(steps.pages["page"]), self.group_reach.of(steps.pages["group"])
-        is_item = (page < np.maximum(group * ITEM_SHARE, ITEM_STRANDS / self.traits.strands)) & (group < WHOLE_SITE)
+        reach, is_item = self._reach(steps.pages)
         steps = _thinned(steps, is_item)
         visits = encode(pl.Series(steps.owners << 32 | steps.codes)).codes
-        rarity = 1 + LEAST_WEIGHT - np.where(is_item, group * ITEM_REACH, page)
-        weights = rarity[steps.codes] * (1 + progress(steps)) / np.bincount(visits)[visits]
+        weights = (1 + LEAST_WEIGHT - reach)[steps.codes] * (1 + progress(steps)) / np.bincount(visits)[visits]
         return replace(steps, weights=weights.astype(np.float32))
+
+    def roles(self, pages: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Codes for the part that each page plays in a route, which the items of a folder share, and for its family.
+
+        A family is the pages of a folder or, at the top of the site, of a group.
+        """
+        folder, is_item = pl.col("page").str.replace_all(ITEM_PARTS, ""), pl.Series(self._reach(pages)[1])
+        in_section = pl.Series(self.group_reach.of(pages["group"]) < WHOLE_SITE)
+        roles, families = pages.select(
+            role=pl.when(is_item).then(folder + pl.col("group")).otherwise("page"),
+            family=pl.when(folder.str.contains("/")).then(folder).when(in_section).then("group").otherwise("page"),
+        )
+        return encode(roles).codes, encode(families).codes
 
     def scoring(self, pages: pl.DataFrame) -> Scoring:
         traits, usage = self.traits.describe(pages)
@@ -77,6 +89,12 @@ class DefaultMeasure(Record, frozen=True, tag="default"):
         similarity = gain / np.sqrt(size * other_size)
         similarity[similarity > 1 - 1e-5] = 1  # Identical strands, but for rounding.
         return np.asarray(similarity)
+
+    def _reach(self, pages: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The reach that sets each page's weight, and which pages are items."""
+        page, group = self.page_reach.of(pages["page"]), self.group_reach.of(pages["group"])
+        is_item = (page < np.maximum(group * ITEM_SHARE, ITEM_STRANDS / self.traits.strands)) & (group < WHOLE_SITE)
+        return np.where(is_item, group * ITEM_REACH, page), is_item
 
 
 def learn_measure(views: pl.DataFrame) -> DefaultMeasure:

@@ -42,10 +42,9 @@ class AutoModel(Record, frozen=True, tag="auto"):
 
     def assign(self, views: pl.DataFrame, runs: Runs) -> Labels:
         strands = self.measure.encode(views, runs)
-        by_page, first = self.landings.assign(strands.pages["group"]), strands.codes[strands.offsets[:-1]]
-        landed = (strands.lengths == 1) & (by_page.cluster[first] != UNCLASSIFIED)
-        cluster = np.where(landed, by_page.cluster[first] + len(self.kinds or []), UNCLASSIFIED)
-        fit = by_page.fit[first] * landed
+        cluster, fit = self.landings.assign(strands)
+        landed = cluster != UNCLASSIFIED
+        cluster[landed] += len(self.kinds or [])
         if self.kinds and not landed.all():
             cluster[~landed], fit[~landed] = self.kinds.assign(self.measure, strands.take(np.flatnonzero(~landed)))
         return Labels(cluster, fit)
@@ -58,15 +57,14 @@ def fit_auto(views: pl.DataFrame, n_clusters: int | None, seed: int) -> AutoMode
     measure = learn_measure(sample)
     strands = measure.encode(sample, strand_runs(sample))
     one_page = strands.lengths == 1
-    groups = strands.pages["group"].gather(strands.codes[strands.offsets[:-1]][one_page])
 
-    def fit(most_landings: int) -> AutoModel:
-        landings = learn_landings(groups, len(strands), most_landings)
+    def fit(most_landings: int, count: int | None = n_clusters) -> AutoModel:
+        landings = learn_landings(strands, most_landings)
         if landings and one_page.all():
             return AutoModel(measure, None, landings)
-        paths = strands.take(np.flatnonzero(~one_page)) if landings else strands
-        if n_clusters:
-            wanted = Wanted(n_clusters - len(landings), exactly=True)
+        paths = strands.take(np.flatnonzero(landings.assign(strands).cluster == UNCLASSIFIED))
+        if count:
+            wanted = Wanted(count - len(landings), exactly=True)
         else:
             most = MOST_KINDS_BESIDE_LANDINGS if landings else MOST_KINDS
             wanted = Wanted(most, exactly=False, smallest=min(NOTABLE_SHARE * len(strands), NOTABLE_STRANDS))
@@ -83,7 +81,7 @@ def fit_auto(views: pl.DataFrame, n_clusters: int | None, seed: int) -> AutoMode
     model = fit(most_landings)
     # Where paths have no kinds, setting a minority of one-page visits apart would only sort visits by length.
     if model.landings and len(model.kinds or []) == 1 and one_page.mean() < 0.5:
-        model = fit(0)
+        model = fit(0, 1)
     if model.n_clusters == 1:
         warn(NO_STRUCTURE.format("the visits"))
     elif len(model.kinds or []) == 1:

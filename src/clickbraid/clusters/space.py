@@ -19,6 +19,7 @@ class Cloud(NamedTuple):
 
     The dot product of two points approximates the strands' similarity, and `directions` are the points at a length
     of 1. Step `i` belongs to point `owners[i]`, shows `pages[i]`, and lies `progress[i]` of the way along its strand.
+    `roles` and `families` are each page's, as `DefaultMeasure.roles` gives them.
     `chance` is how many steps of a strand may seem to agree in a sample like this one that has no kinds.
     """
 
@@ -29,6 +30,8 @@ class Cloud(NamedTuple):
     pages: np.ndarray
     progress: np.ndarray
     page_points: np.ndarray
+    roles: np.ndarray
+    families: np.ndarray
     chance: float = 0.0
 
     def only(self, chosen: np.ndarray) -> "Cloud":
@@ -36,7 +39,8 @@ class Cloud(NamedTuple):
         steps = chosen[self.owners]
         owners = (np.cumsum(chosen) - 1)[self.owners[steps]]
         kept = self.points[chosen], self.directions[chosen], self.weights[chosen]
-        return Cloud(*kept, owners, self.pages[steps], self.progress[steps], self.page_points, self.chance)
+        of_pages = self.page_points, self.roles, self.families
+        return Cloud(*kept, owners, self.pages[steps], self.progress[steps], *of_pages, self.chance)
 
     def sums(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each label, the sum of its strands' directions, and how many strands it has."""
@@ -63,7 +67,8 @@ def embed(measure: DefaultMeasure, sample: Sequences) -> Space:
     axes = axes[:, strong] / np.sqrt(strengths[strong])
     page_points = compare(measure, _one_for_each_page(strands), exemplars) @ axes
     points, weights = similarities @ axes, counts.astype(np.float32)
-    cloud = Cloud(points, unit(points), weights, strands.owners, strands.codes, progress(strands), page_points)
+    steps = strands.owners, strands.codes, progress(strands)
+    cloud = Cloud(points, unit(points), weights, *steps, page_points, *measure.roles(strands.pages))
     return Space(exemplars, axes, cloud)
 
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clickbraid.clusters.contrast import CLOSE, are_two_kinds, page_places
+from clickbraid.clusters.contrast import CLOSE, are_two_kinds, role_places
 from clickbraid.clusters.space import Cloud
 from clickbraid.kernels.sparse import unit
 
 # What a cluster's size adds to its score, for each factor of e. Without it a rare kind eats into a common one.
 PRIOR = 0.03
 ROUNDS = 6
-AXES_TRIED = 4
+AXES_TRIED, COMMONEST = 4, 24
 LEAST_SHARE, LEAST_STRANDS = 0.005, 4
 
 
@@ -124,13 +124,31 @@ def cuts(cloud: Cloud) -> Iterator[tuple[Centres, np.ndarray]]:
 
 
 def _axes(cloud: Cloud) -> np.ndarray:
-    """Values to cut points by: principal components and, to find rare kinds, how odd or out of order they are."""
-    centre = cloud.weights @ cloud.directions / cloud.weights.sum()
-    spread = cloud.directions - centre
-    axes = np.linalg.eigh((spread.T * cloud.weights) @ spread)[1][:, -AXES_TRIED:]
-    places = page_places(cloud, np.zeros(len(spread), np.int64))[1][0]
-    disorder = np.bincount(cloud.owners, (cloud.progress - places[cloud.pages]) ** 2) / np.bincount(cloud.owners)
-    return np.vstack([axes.T @ spread.T, spread @ centre, disorder - cloud.weights @ disorder / cloud.weights.sum()])
+    """Values to cut points by: principal components and, to find rare kinds, how odd or out of order they are.
+
+    Where strands differ most in which items they see, the components of families and of order show their routes.
+    """
+    roles = cloud.roles[cloud.pages]
+    lateness = cloud.progress - role_places(cloud, np.zeros(len(cloud.points), np.int64))[1][0, roles]
+    oddness = cloud.directions @ (cloud.weights @ cloud.directions)
+    disorder = np.bincount(cloud.owners, lateness**2) / np.bincount(cloud.owners)
+    seen, late = _by_commonest(cloud, cloud.families[cloud.pages], 1), _by_commonest(cloud, roles, lateness)
+    tables = (cloud.directions, AXES_TRIED), (seen, 1), (late, 1), (oddness[:, None], 1), (disorder[:, None], 1)
+    return np.vstack([_components(table, cloud.weights, count) for table, count in tables])
+
+
+def _by_commonest(cloud: Cloud, codes: np.ndarray, values: np.ndarray | float) -> np.ndarray:
+    """A table of steps' values, with a row for each point and a column for each of the commonest codes."""
+    ranks = np.argsort(np.argsort(-np.bincount(codes, cloud.weights[cloud.owners]), kind="stable"))
+    table = np.zeros((len(cloud.points), COMMONEST + 1), np.float32)
+    table[cloud.owners, ranks.clip(max=COMMONEST)[codes]] = values
+    return table[:, :COMMONEST]
+
+
+def _components(table: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """Where each row lies along the table's leading principal components."""
+    spread = table - weights @ table / weights.sum()
+    return np.asarray(np.linalg.eigh((spread.T * weights) @ spread)[1][:, -count:].T @ spread.T)
 
 
 def _threshold(along: np.ndarray, weights: np.ndarray) -> np.ndarray:
