@@ -100,3 +100,30 @@ def test_a_busy_proxy_is_no_robot_though_robots_use_it(assets):
 def test_a_small_even_log_keeps_its_people():
     hits = [hit(30 * step, page, ip=address(person)) for person in range(12) for step, page in enumerate(PAGES)]
     assert reasons_of([*hits, hit(0, "/site.css", ip=address(0))]) == {None, "asset"}
+
+
+@pytest.mark.parametrize("assets", [True, False])
+@pytest.mark.parametrize("referrer", ["none", "last page", "home", "search"])
+@pytest.mark.parametrize(("people", "pages", "pause"), [(1, 60, 10), (8, 5, 60)])
+def test_people_who_click_at_an_even_pace_are_kept(people, pages, pause, referrer, assets):
+    hits, urls = [], ["/", *(f"/page{step % pages}" for step in range(59))]
+    for person in range(people):
+        for step, url in enumerate(urls):
+            came_from = {"none": None, "last page": urls[step - 1], "home": "/", "search": SEARCH}[referrer]
+            lines = [(url, came_from if step else None), *[("/site.css", url)] * assets]
+            hits += [hit(pause * step, *line, ip=address(person)) for line in lines]
+    assert len(run(hits).views) == 60 * people
+
+
+@pytest.mark.parametrize(
+    "hits",
+    [
+        [hit(5 * step, f"/item/{step}", f"/item/{step - 1}") for step in range(60)],
+        [hit(30 * step, f"/item/{step}", f"/item/{step - 1}") for step in range(150)],
+        [hit(30 * step, f"/item/{step}") for step in range(30)],
+        [hit(300 * step, "/") for step in range(30)],
+    ],
+    ids=["brisk", "tireless", "unlike the others", "monitor"],
+)
+def test_an_even_pace_with_another_sign_is_a_robots(hits):
+    assert reasons_of(hits, crowd(3, loads_assets=without_assets)) == {"robot: too regular"}

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.sessions.builders import PAGES, SEARCH, address, crowd, hit, reasons_of, run
 
 
@@ -49,8 +51,31 @@ def test_unmarked_prefetches_come_in_a_burst():
 def test_polling_does_not_keep_a_session_open():
     polls = [hit(600 * tick, "/unread", "/") for tick in range(1, 12)]
     found = run([hit(0, "/"), *polls, hit(7000, "/seeds", "/")])
-    assert found.reasons.count("polling") == 10
-    assert found.paths()[-1] == ["/seeds"]
+    assert found.reasons.count("polling") == 11
+    assert found.paths() == [["/"], ["/seeds"]]
+
+
+@pytest.mark.parametrize("url", ["/unread", "/api/unread"])
+def test_a_tab_left_open_makes_nobody_a_robot(url):
+    polls = [hit(30 * tick, url, "/") for tick in range(1, 200)]
+    assert run([hit(0, "/"), *polls]).paths() == [["/"]]
+
+
+def test_polls_are_found_between_clicks_and_other_polls():
+    polls = [hit(start + 60 * tick, url, "/") for start, url in ((5, "/unread"), (22, "/online")) for tick in range(9)]
+    assert run([hit(0, "/"), *polls, hit(130, "/seeds", "/")]).paths() == [["/", "/seeds"]]
+
+
+def test_a_page_that_reloads_itself_is_seen_once():
+    reloads = [hit(60 * tick, *line) for tick in range(1, 30) for line in (("/scores", "/"), ("/site.css", "/scores"))]
+    assert run([hit(0, "/"), *reloads]).paths() == [["/", "/scores"]]
+
+
+@pytest.mark.parametrize(("minutes", "sessions"), [(10, 1), (29, 1), (31, 6), (60, 6)])
+@pytest.mark.parametrize("came_from", [None, SEARCH])
+def test_coming_back_by_the_clock_is_no_polling(minutes, sessions, came_from):
+    hits = [hit(60 * minutes * visit, "/", came_from, ip=address(person)) for person in range(6) for visit in range(6)]
+    assert run(hits).paths() == [["/"] * (6 // sessions)] * 6 * sessions
 
 
 def visits_with(extra):
@@ -86,3 +111,19 @@ def test_a_site_that_documents_an_api_keeps_those_pages():
     reader = [hit(0, "/api/seeds", "/"), hit(30, "/api/tools", "/api/seeds")]
     assert reasons_of(reader, crowd(3)) == {None}
     assert reasons_of([hit(0, "/api/seeds", "/"), hit(30, "/api/tools", "/")], crowd(3)) == {"API call"}
+
+
+def test_each_section_that_looks_like_an_api_is_judged_apart():
+    manual = [hit(0, "/v2/install", SEARCH), hit(30, "/v2/usage", "/v2/install")]
+    calls = [hit(40 + at * at, url, "/v2/usage") for at, url in enumerate(["/v1/boards", "/trpc/user.get"] * 20)]
+    assert run(manual + calls).reasons == [None, None, *["API call"] * 40]
+
+
+def test_a_page_that_is_named_like_a_feed_is_told_by_what_browsers_do():
+    hits = [hit(0, "/"), hit(20, "/horses/feed", "/"), hit(50, "/guide/rss/", "/horses/feed"), hit(50, "/site.css")]
+    hits += [hit(90, "/feed/", "/"), hit(120, "/news"), hit(124, "/news/feed/", "/news"), hit(124, "/late.css")]
+    assert run(hits).paths() == [["/", "/horses/feed", "/guide/rss/", "/news"]]
+
+
+def test_a_script_that_serves_pictures_is_an_asset():
+    assert run([hit(0, "/GetImageEx.aspx?id=1"), hit(30, "/Image.aspx?id=1")]).reasons == ["asset", None]

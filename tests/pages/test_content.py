@@ -87,3 +87,12 @@ def test_rules_survive_storage_and_any_order_of_rows():
 def test_one_letter_names_keep_no_password_or_time():
     urls = ["/enter?p=hunter2", "/login.php?p=1234", "/news?t=1773133200"]
     assert pages(urls, learn(list(enumerate(urls)))) == ["/enter", "/login.php", "/news"]
+
+
+def test_a_value_that_is_no_number_needs_several_visitors_or_a_catalogue():
+    visits, _ = catalogue(lambda visitor, item, draw: f"/item?id=AB{item}")
+    visits += [(visitor, f"/?page={page}") for visitor in range(30) for page in ("about", "prices")]
+    secrets = ["/view?id=Xk29fQ7", "/?page=hunter", "/p?page=SECRET4"]
+    rules = learn(visits + [(0, url) for url in secrets])
+    content = ["/item?id=ZZ99", "/?page=about"]
+    assert pages(content + secrets, rules) == [*content, "/view", "/", "/p"]

@@ -1,9 +1,10 @@
 import random
 import string
 
+import polars as pl
 import pytest
 
-from clickbraid.pages import PageOptions
+from clickbraid.pages import PageOptions, PageRules
 from clickbraid.records import pack
 from tests.pages.sites import learn, pages
 
@@ -95,7 +96,7 @@ def test_what_many_visitors_ask_for_is_public_but_for_secrets_and_accounts():
 
 
 def test_logins_show_where_user_names_stand():
-    rules = learn([(1, "/dav/alice/notes")], user=["alice"])
+    rules = learn([(1, "/dav/{user}/notes")])
     assert pages(["/dav/alice/notes", "/dav/carol"], rules) == ["/dav/{user}/notes", "/dav/{user}"]
 
 
@@ -105,7 +106,28 @@ def test_an_owner_can_declare_paths_public():
 
 
 def test_a_content_parameter_does_not_carry_secrets():
-    rules = learn([(visitor, f"/wiki?title={title}") for visitor in range(30) for title in ("Main_Page", "Soil")])
+    titles = [f"Plant_{letter}" for letter in string.ascii_uppercase]
+    rules = learn([(visitor, f"/wiki?title={title}") for visitor in range(30) for title in titles])
     values = ["a%40example.org", "203.0.113.9", f"{UUID}01", "itchy+rash", "User:Alice", "/reset/hunter"]
     assert set(pages([f"/wiki?title={value}" for value in values], rules)) == {"/wiki"}
     assert pages(["/wiki?title=Unseen_Page"], rules) == ["/wiki?title=Unseen_Page"]
+
+
+def test_a_manuals_popular_subjects_are_no_secrets():
+    subjects = ["/docs/reset/factory-settings", "/docs/search/indexing", "/en/help/users/permissions"]
+    visits = [(visitor, url) for visitor in range(6) for url in subjects]
+    rules = learn([*visits, (0, "/docs/search/itchy")])
+    assert pages([*subjects, "/docs/search/itchy"], rules) == [*subjects, "/docs/search/{search}"]
+
+
+def test_a_referring_host_may_spell_an_address():
+    hosts = [
+        "203-0-113-9.dsl.isp.example",
+        "cpe-203-000-113-009.isp.example",
+        "9.113.0.203.isp.example",
+        "3-2-1.example",
+    ]
+    assert PageRules().referrers(pl.Series([f"http://{host}/" for host in hosts])).to_list() == [
+        *["{ip}"] * 3,
+        hosts[3],
+    ]

@@ -3,8 +3,9 @@ from collections import Counter
 import polars as pl
 import pytest
 
+from clickbraid.read.blocks import TOO_LONG
 from clickbraid.sessions import VisitOptions, check_health
-from tests.sessions.builders import crowd, requests, run
+from tests.sessions.builders import FIREFOX, crowd, requests, run
 
 LOG = requests(crowd(80))
 NO_ASSETS = LOG.filter(~pl.col("path").str.contains(r"\."))
@@ -55,3 +56,29 @@ def test_many_unreadable_lines():
     assert "no readable time" in warning
     assert "--date-format" in warning
     assert "--log-format" not in warning
+
+
+def test_no_format_is_advised_for_lines_that_are_too_long():
+    log = pl.DataFrame(schema=["kind"])
+    (warning,) = check_health(log, log, VisitOptions(), lines=9, rejected=Counter({TOO_LONG: 1}))
+    assert TOO_LONG in warning
+    assert "--log-format" not in warning
+
+
+def test_one_address_or_login_with_most_views():
+    alike = LOG.with_columns(user_agent=pl.lit(FIREFOX))
+    assert "One address" in run(alike.with_columns(ip=pl.lit("127.0.0.1"))).warnings[0]
+    assert "use_ids" in run(alike.with_columns(ip=pl.col("ip").str.head(-1), user=pl.lit("staging"))).warnings[0]
+
+
+def test_options_that_find_nothing_to_work_on():
+    options = {"trusted_proxies": ("10.0.0.0/8",), "cookie": "who"}
+    proxies, cookie = run(LOG.with_columns(cookie=pl.lit("theme=dark")), **options).warnings
+    assert "trusted_proxies" in proxies
+    assert "'who'" in cookie
+    assert run(LOG.with_columns(cookie="who=" + pl.col("ip"), forwarded_for="ip"), **options).warnings == []
+
+
+def test_a_site_that_has_moved():
+    (warning,) = run(LOG.with_columns(pl.col("referrer").str.replace("shop.", "store."))).warnings
+    assert "store.example" in warning

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clickbraid.errors import OptionError
+from clickbraid.read import read_log
 from clickbraid.visitors import client_addresses, in_ranges, networks
 
 SPARSE_IPV6 = st.lists(st.sampled_from([0, 0, 1, 0xDB8, 0xFFFE]), min_size=8, max_size=8).map(
@@ -52,3 +53,22 @@ def test_a_wrong_range_is_named():
 def test_the_client_behind_proxies(header, trusted, client):
     requests = pl.DataFrame({"ip": "as read", "peer": "10.0.0.1", "forwarded_for": [header, "203.0.113.1"]})
     assert client_addresses(requests, trusted)[0] == client
+
+
+@pytest.mark.parametrize(
+    ("peer", "tail", "trusted", "client"),
+    [
+        ("10.0.0.5", ' "203.0.113.7"', (), "203.0.113.7"),
+        ("127.0.0.1", ' "unknown, 10.1.1.1, 2001:db8::7" 0.031', (), "2001:db8::7"),
+        ("10.0.0.5", ' "192.168.1.20"', (), "192.168.1.20"),
+        ("192.0.2.1", ' "203.0.113.7"', (), "192.0.2.1"),
+        ("192.0.2.1", ' "198.51.100.1, 203.0.113.7"', ("192.0.2.0/24",), "203.0.113.7"),
+        *(("10.0.0.5", tail, (), "10.0.0.5") for tail in ("", ' "-"', ' "2.75"', ' "a.b.example"', ' "10.0.0.9:80"')),
+    ],
+)
+def test_addresses_after_the_agent_count_behind_ones_own_proxy(tmp_path, peer, tail, trusted, client):
+    line = f'{peer} - - [10/Mar/2026:09:00:00 +0000] "GET / HTTP/1.1" 200 9 "-" "Mozilla/5.0"'
+    (tmp_path / "access.log").write_text(f"{line}\n{line}{tail}\n")
+    requests = read_log(tmp_path / "access.log").requests
+    assert requests["ip"].to_list() == [peer, peer]
+    assert client_addresses(requests, trusted).to_list() == [peer, client]

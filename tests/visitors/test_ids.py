@@ -52,3 +52,7 @@ def test_a_user_name_joins_devices_unless_it_was_refused():
 def test_a_returning_cookie_explains_cached_assets():
     assert reasons_of([hit(0, "/")], crowd()) == {"robot: no assets"}
     assert reasons_of([hit(0, "/", cookie="_ga=GA1.2.3.4")], crowd()) == {None}
+
+
+def test_a_login_that_many_share_is_no_id():
+    assert run([line | {"user": "staging"} for line in crowd()]).paths("visitor") == run(crowd()).paths("visitor")

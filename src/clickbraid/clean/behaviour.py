@@ -7,10 +7,10 @@ from clickbraid.clean.reasons import first_reason, first_true
 from clickbraid.clean.tracing import AT_ONCE, SUBMITTED
 from clickbraid.records import Record
 
-FEW, MANY, VERY_MANY = 5, 20, 50
+FEW, MANY, VERY_MANY, TIRELESS = 5, 20, 50, 100
 HALF, MOSTLY = 0.5, 0.8
 PROBING_SHARE = 0.05
-READING, ASSETS_LOADED_WITHIN = 15, 30  # Seconds.
+READING, LONGEST_READING, ASSETS_LOADED_WITHIN = 10, 1800, 30  # Seconds.
 
 # A visitor's manner is the first of these that it shows. The first two are good signs of a person.
 MANNERS = {
@@ -51,12 +51,15 @@ def profile_visitors(requests: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataF
     """Count what each visitor did, from its traced requests with their reasons, and its lines of evidence."""
     step, source, gap = pl.col("reason").is_null(), pl.col("source"), pl.col("gap")
     paced = step & (gap > AT_ONCE) & ~pl.col("again")
+    steady, series = pl.col("steady"), pl.col("series")
+    first_series = pl.when(gap.is_null()).then(series).forward_fill()
     signs = {
         "steps": step,
         "hasty": gap < AT_ONCE,
         "hasty_steps": step & (gap < AT_ONCE),
-        "steady": pl.col("steady"),
-        "steady_steps": step & pl.col("steady"),
+        "steady_steps": step & steady,
+        "mechanical_steps": step & steady & ((gap < READING) | (gap > LONGEST_READING) | pl.col("again")),
+        "checks": steady & pl.col("again") & (source != "internal") & (series == first_series),
         "searches": source.is_in(["search", "social", "campaign"]),
         "follows": paced & pl.col("followed"),
         "moves": paced & pl.col("referrer").is_null(),
@@ -89,7 +92,7 @@ def profile_visitors(requests: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataF
 def learn_habits(visitors: pl.DataFrame) -> Habits:
     """Learn what is normal from a sample's profiles."""
     browsers_named = bool(visitors["browser"].sum() > HALF * len(visitors))
-    referrers_sent = bool((visitors["follows"] > 0).sum() >= FEW)
+    referrers_sent = bool((visitors["follows"] > 0).sum() >= min(FEW, len(visitors) // 2 + 1))
     lenient = Habits(browsers_named=browsers_named, referrers_sent=referrers_sent, behind_proxy=True)
     plausible = visitors.filter(why_robot(lenient, ()).is_null())
     odds, doubtful = _odds_of_no_assets(plausible)
@@ -124,6 +127,18 @@ def behind_proxy(people: pl.DataFrame) -> bool:
     return bool(shared["steps"].sum() > max(HALF * int(addresses["steps"].sum()), MANY))
 
 
+def _too_regular(unlike_others: pl.Expr) -> pl.Expr:
+    """An even pace is a robot's if no reader would keep it, if it never ends, or if the visitor is odd otherwise.
+
+    Polls are not held against a visitor, unless it is a monitor: one that does little but check its first page.
+    """
+    usual, follows = MOSTLY * pl.col("steps"), pl.col("follows") > 0
+    monitor = BARE & ~follows & (pl.col("checks") >= (MOSTLY * pl.col("requests")).clip(MANY))
+    mechanical = pl.col("mechanical_steps") >= usual.clip(pl.when(follows).then(VERY_MANY).otherwise(MANY))
+    even = pl.col("steady_steps") >= usual.clip(pl.when(unlike_others).then(MANY).otherwise(TIRELESS))
+    return monitor | mechanical | even
+
+
 def why_robot(habits: Habits, disabled: tuple[str, ...]) -> pl.Expr:
     """The reason for each profile that is a robot's. It takes more to condemn a visitor who loads assets."""
     steps, requests, probes, errors = pl.col("steps"), pl.col("requests"), pl.col("probe"), pl.col("error")
@@ -135,7 +150,6 @@ def why_robot(habits: Habits, disabled: tuple[str, ...]) -> pl.Expr:
     bare_probing = probes + pl.col("back office") > tolerated
     loaded_probing = (probes >= (PROBING_SHARE * steps).clip(FEW)) | ((probes > 0) & (hurried | odd))
     enough = steps >= pl.when(BARE).then(MANY).otherwise(VERY_MANY)
-    clockwork = (pl.col("steady") >= (MOSTLY * requests).clip(MANY)) & (pl.col("follows") == 0)
     unlinked = (pl.col("follows") == 0) & habits.referrers_sent
     needs_assets = unusual | (enough & (habits.assets_hidden < pl.when(unlinked).then(HALF).otherwise(1 - MOSTLY)))
     has_id = pl.col("address") == pl.col("visitor_key")  # A logged id takes the place of both.
@@ -145,7 +159,7 @@ def why_robot(habits: Habits, disabled: tuple[str, ...]) -> pl.Expr:
         "robot: probing": pl.when(BARE).then(bare_probing).otherwise(loaded_probing & alone),
         "robot: mostly errors": BARE & (errors >= FEW) & (errors > steps),
         "robot: too fast": enough & (pl.col("hasty_steps") >= MOSTLY * steps) & alone,
-        "robot: too regular": clockwork | (pl.col("steady_steps") >= (MOSTLY * steps).clip(VERY_MANY)),
+        "robot: too regular": _too_regular(BARE & unlinked),
         "robot: forged referrers": (pl.col("rearrivals") >= (HALF * steps).clip(MANY)) & alone,
         "robot: blind posts": BARE & blind & habits.referrers_sent,
         "robot: not a browser": BARE & ~pl.col("browser") & habits.browsers_named,

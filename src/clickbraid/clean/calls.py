@@ -2,11 +2,10 @@
 
 import polars as pl
 
-from clickbraid.clean.tracing import AT_ONCE, REDIRECTED
+from clickbraid.clean.tracing import AT_ONCE, REDIRECTED, WHILE_LOADING
 from clickbraid.records import Record
 from clickbraid.tables.distinct import per_distinct
 
-WHILE_LOADING = 10.0  # Seconds.
 WITNESSES_AT_LEAST = 5
 AUTOMATIC_SHARE = 0.6
 HASTY_CLICKS_SHARE = 0.3
@@ -23,13 +22,10 @@ class Calls(Record, frozen=True):
         Shapes of URL: a path with 0 for each number, then the names in its query.
     echoes
         The names in a query with which pages ask for their own URL again.
-    api_has_pages
-        Whether paths that look like an API's are pages here, as on a site that documents one.
     """
 
     endpoints: tuple[str, ...] = ()
     echoes: tuple[str, ...] = ()
-    api_has_pages: bool = False
 
 
 def learn_calls(traced: pl.DataFrame) -> Calls:
@@ -37,19 +33,17 @@ def learn_calls(traced: pl.DataFrame) -> Calls:
     gap, again = pl.col("gap"), pl.col("again")
     from_page = (pl.col("followed") | again | pl.col("referrer").is_null()) & ~REDIRECTED.shift()
     requests = traced.hstack(_shapes(traced)).with_columns(
-        automatic=((from_page & (gap <= AT_ONCE)) | (again & pl.col("steady"))).fill_null(False),
+        automatic=((from_page & (gap <= AT_ONCE)) | pl.col("polled")).fill_null(False),
         echoed=again & (gap <= WHILE_LOADING) & pl.col("names").ne_missing(pl.col("names").shift()),
     )
     requests = requests.filter(~REDIRECTED)
-    api = requests.filter(kind="maybe API")["referred"]
-    api_has_pages = bool(api.sum() > REFERRED_SHARE * len(api))
     pages = requests.filter("referred", "followed")["automatic"]
     clicks = pages if len(pages) else requests.filter(gap.is_not_null())["automatic"]
     if clicks.sum() > HASTY_CLICKS_SHARE * len(clicks):  # Times are too coarse or too dense to tell a click by.
-        return Calls(api_has_pages=api_has_pages)
+        return Calls()
     endpoints = _usually(requests, "shape", "automatic", pl.mean("referred") <= REFERRED_SHARE)
     echoes = _usually(requests, "names", "echoed", pl.col("page").n_unique() >= WITNESSES_AT_LEAST)
-    return Calls(endpoints, echoes, api_has_pages)
+    return Calls(endpoints, echoes)
 
 
 def _usually(requests: pl.DataFrame, key: str, sign: str, condition: pl.Expr) -> tuple[str, ...]:

@@ -18,7 +18,9 @@ from clickbraid.tables.views import has
 from clickbraid.visitors import devices, in_ranges, looks_like_browser
 
 # A line of the first four kinds is no view, but it tells about its visitor. The others may be views.
-KIND = pl.Enum(["asset", "probe", "back office", "error", "page", "download", "prefetch", "maybe API", "chosen page"])
+KIND = pl.Enum(
+    ["asset", "probe", "back office", "error", "page", "download", "prefetch", "maybe API", "maybe feed", "chosen page"]
+)
 AGENT_FACTS = ("agent", "device", "browser", "trusted")
 NO_PAGE_STATUSES = (0, 101, 204, 205)
 # Apps and server-side trackers report people's events under an HTTP library's name, or one of their own.
@@ -82,10 +84,13 @@ def _request_rules(columns: tuple[str, ...], options: CleanOptions) -> tuple[pl.
         "back office": reason == "back office",
         "error": (reason != "asset") & pl.col("status").is_between(400, 498),
     }
+    # Manuals have versions too, and only referrers can tell them from an API.
+    versioned_call = pl.col("versioned") & pl.col("referrer").is_not_null()
     possible_views = {
         "prefetch": _logged(columns, "purpose").str.contains(resources.PREFETCH),
         "chosen page": pl.col("chosen"),
-        "maybe API": pl.col("maybe_api") & ~_known_page(columns),
+        "maybe API": (pl.col("maybe_api") | versioned_call) & ~_known_page(columns),
+        "maybe feed": pl.col("maybe_feed") & ~_known_page(columns),
         "download": pl.col("download") | (pl.col("status") == 206),
         "page": pl.lit(True),
     }

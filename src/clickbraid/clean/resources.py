@@ -17,8 +17,12 @@ DOWNLOAD_SUFFIXES = (
     *("rpm", "apk", "iso", "whl"),
 )
 # Words count only as whole levels, and most only near the root: "/blog/graphql-intro" and "/tag/typo3" are pages.
-ASSET_PATH = r"^/(?:_next/(?:image|static)|_image|cdn-cgi|_vercel|_ipx)(?:/|$)|/load\.php$"
-FEED_PATH = r"/(?:feed|rss|atom)(?:/(?:atom|rss2?|rdf))?(?:/|\.xml|\.php|\.aspx)?$|\.(?:rss|atom)$"
+ASSET_PATH = (
+    r"^/(?:_next/(?:image|static)|_image|cdn-cgi|_vercel|_ipx)(?:/|$)|/load\.php$"
+    r"|/(?:(?:get|render|resize)[_-]?(?:image|img|thumb)[a-z]*|(?:tim|php)?thumb|captcha)\.(?:php|as[hp]x?|jsp|cfm)$"
+)
+FEED_PATH = r"/(?:feed|rss|atom)(?:/(?:atom|rss2?|rdf)(?:/|\.xml)?|\.xml|\.php|\.aspx)$|\.(?:rss|atom)$"
+MAYBE_FEED_PATH = r"/(?:feed|rss|atom)/?$"
 SITE_FILE_PATH = (
     r"/(?:robots|ads|app-ads|humans|security|llms)\.txt|sitemap[^/]*\.xml|^/\.well-known/|apple-app-site-association"
     r"|^/(?:healthz|livez|readyz|health-?check|server-status|nginx_status)/?$"
@@ -28,7 +32,8 @@ BACK_OFFICE_PATH = (
     r"|/wp-(?:admin|login|signup|cron|config)(?:[/.]|$)|/xmlrpc\.php|/trackback/?$|/\.(?:env|git|svn|aws|ssh)(?:[/.]|$)"
 )
 API_PATH = r"/(?:wp-json|socket\.io|sockjs|_next/data)(?:/|$)|ajax[a-z_-]*\.(?:php|aspx)$|\.asmx"
-MAYBE_API_PATH = r"^/api(?:/|$)|/api/v[0-9]|/(?:ajax|graphql|signalr|autocomplete|heartbeat|beacon)(?:/|$)"
+MAYBE_API_PATH = r"^/api(?:/|$)|/api/v[0-9]|/(?:ajax|graphql|trpc|signalr|autocomplete|heartbeat|beacon)(?:/|$)"
+VERSIONED_PATH = r"^/(?:rest/)?v[0-9]{1,2}/[^.]*[^./]$"
 FORMAT_PARAMETER = r"(?:^|&)(?:format|fmt|type|output|alt|flav|feed)="
 FEED_QUERY = FORMAT_PARAMETER + r"(?:feed|rss[0-9]*|atom|rdf|comments-rss2)(?:&|$)"
 API_QUERY = FORMAT_PARAMETER + r"json(?:&|$)|(?:^|&)(?:_rsc|_data|rest_route|[a-z_-]*ajax|jsonp)=|callback=j[Qs]"
@@ -45,11 +50,13 @@ def describe_paths(paths: pl.Series) -> pl.DataFrame:
         asset=suffix.is_in(ASSET_SUFFIXES) | path.str.contains(ASSET_PATH),
         icon=path.str.contains("favicon|touch-icon"),
         feed=path.str.contains(FEED_PATH),
+        maybe_feed=path.str.contains(MAYBE_FEED_PATH),
         site_file=path.str.contains(SITE_FILE_PATH),
         robots_txt=path == "/robots.txt",
         back_office=path.str.contains(BACK_OFFICE_PATH),
         api=path.str.contains(API_PATH),
         maybe_api=path.str.contains(MAYBE_API_PATH) & ~suffix.str.contains("htm"),
+        versioned=path.str.contains(VERSIONED_PATH),
         data=suffix.is_in(DATA_SUFFIXES),
         too_long=beyond_limits(path),
         download=suffix.is_in(DOWNLOAD_SUFFIXES),

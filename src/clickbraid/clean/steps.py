@@ -9,22 +9,16 @@ from clickbraid.clean.tracing import REDIRECTED, SUBMITTED
 # In seconds.
 REDIRECT_FOLLOWED_WITHIN = 10
 SAME_DOWNLOAD_WITHIN = 1800
-SLOWEST_POLLING = 3600
-POLLS_AT_LEAST = 3
 
 
 def why_no_step(traced: pl.DataFrame, calls: Calls, disabled: tuple[str, ...]) -> pl.Expr:
-    """The reason for each request that is no step."""
-    kind, visitor = pl.col("kind"), pl.col("visitor_key")
-    polled = pl.col("steady") & pl.col("again") & (pl.col("gap") <= SLOWEST_POLLING)
-    pollers = traced.filter(polled).filter(pl.len().over(visitor) >= POLLS_AT_LEAST)["visitor_key"]
-    landed = pl.col("source").is_in(["search", "social"])
+    """The reason for each traced request that is no step. `polled` marks the polls among them."""
+    kind = pl.col("kind")
     rules = {
-        "API call": (kind == "maybe API") & ~landed & (not calls.api_has_pages),
         "prefetch": (kind == "prefetch") & ~pl.col("referred"),
         "redirect": REDIRECTED & ~_form_step(),
         "repeated download": pl.lit(_repeated_downloads(traced)),
-        "polling": polled & visitor.is_in(pollers.implode()) & (kind != "chosen page"),
+        "polling": pl.col("polled") & (kind != "chosen page"),
         "loaded by a page": pl.lit(are_calls(traced, calls)) & (kind != "chosen page"),
     }
     return first_reason(rules, disabled)

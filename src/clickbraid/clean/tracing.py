@@ -5,6 +5,7 @@ import polars as pl
 from clickbraid.tables.distinct import encode
 
 AT_ONCE = 2.0  # Seconds. Nobody reads a page and clicks as fast, time after time.
+WHILE_LOADING = 10.0
 STEADY_TOLERANCE = 0.05
 
 REDIRECTED = (pl.col("status").is_between(300, 399) & (pl.col("status") != 304)).fill_null(False)
@@ -16,6 +17,7 @@ def trace(requests: pl.DataFrame) -> pl.DataFrame:
 
     - `gap`: the seconds since the visitor's last request, or null for its first.
     - `steady`: the gap is as long as the one before.
+    - `series`: a key that the visitor's requests for this page share.
     - `again`: the last request was for the same page.
     - `followed`: it came from another page that the visitor asked for.
     - `referred`: a request for another page came from it.
@@ -26,10 +28,28 @@ def trace(requests: pl.DataFrame) -> pl.DataFrame:
     pairs = requests.select(page=visitor + codes[: len(requests)], referrer=visitor + codes[len(requests) :])
     links = pl.when(pl.col("page") != pl.col("referrer")).then("referrer")
     relations = pairs.select(
+        series="page",
         again=pl.col("page").eq_missing(pl.col("page").shift()),
         followed=links.is_in(pl.col("page").implode()).fill_null(False),
         referred=pl.col("page").is_in(links.implode()),
     )
     seconds = pl.when(visitor == visitor.shift()).then(pl.col("time").diff().dt.total_microseconds() / 1e6)
-    steady = (gap >= AT_ONCE) & (gap.diff().abs() <= (gap * STEADY_TOLERANCE).clip(1))
-    return requests.with_columns(*relations, gap=seconds).with_columns(steady=steady.fill_null(False))
+    return requests.with_columns(*relations, gap=seconds).with_columns(steady=is_steady(gap))
+
+
+def is_steady(gap: pl.Expr) -> pl.Expr:
+    """Whether each gap is as long as the one before."""
+    return ((gap >= AT_ONCE) & (gap.diff().abs() <= (gap * STEADY_TOLERANCE).clip(1))).fill_null(False)
+
+
+def assets_follow(evidence: pl.DataFrame) -> pl.Expr:
+    """Whether its visitor loads an asset just after each traced request, and no earlier page may still be loading."""
+    moment = pl.col("visitor_key") + pl.col("time").dt.epoch("s").cast(pl.UInt64, wrap_numerical=True)
+    loads = evidence.filter(kind="asset").select(moment).to_series().implode()
+    crowded = (pl.col("gap") < WHILE_LOADING).fill_null(False)
+    return pl.any_horizontal((moment + delay).is_in(loads) for delay in range(int(AT_ONCE) + 1)) & ~crowded
+
+
+def rows_of(visitors: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the visitors who appear in another frame."""
+    return rows.filter(pl.col("visitor_key").is_in(visitors["visitor_key"].implode()))

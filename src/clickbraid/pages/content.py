@@ -23,6 +23,8 @@ MAX_BUSY_PATHS = 50
 MAX_CANDIDATES = 20
 MAX_WORDS = 500
 WORD_VISITORS = 3
+# Values that are no numbers are admitted unseen only where they make a catalogue: so many, and so many of them shared.
+CATALOGUE_VALUES, CATALOGUE_SHARED = 10, 3
 # The least share of uses, or of visitors, that counts as a habit rather than an accident.
 NOTABLE_SHARE = 0.2
 # How many pairs of responses must be compared: in all, and for each use of the parameter.
@@ -49,11 +51,11 @@ def learn_parameters(rows: pl.DataFrame, options: PageOptions) -> tuple[Paramete
     asked = asked.filter(~is_personal(pl.col("path"))).sort("visitors", "path", descending=True)
     rows = rows.join(asked, on="path", how="semi").sort("visitor_key", "path", "query", "bytes")
     busy = asked.filter(pl.col("visitors") >= BUSY_VISITORS)["path"].head(MAX_BUSY_PATHS)
-    uses = _uses(rows, options)
+    uses, is_busy = _uses(rows, options), pl.col("path").is_in(busy.implode())
     uses = pl.concat(
         [
-            uses.with_columns(scope=pl.lit(ANY_PATH)),
-            uses.filter(pl.col("path").is_in(busy.implode())).with_columns(scope="path"),
+            uses.with_columns(scope=pl.lit(ANY_PATH), in_scope=~is_busy),
+            uses.filter(is_busy).with_columns(scope="path", in_scope=True),
         ]
     )
     paths, sizes = encode(rows["path"]).codes, rows["bytes"].cast(pl.Float64).log().to_numpy()
@@ -92,10 +94,18 @@ def _habits(uses: pl.DataFrame) -> pl.DataFrame:
     def share(condition: pl.Expr) -> pl.Expr:
         return visitors.filter(condition).sum() / visitors.sum()
 
-    values = uses.group_by(*KEY, "value", "shape").agg(visitors=pl.col("visitor_key").n_unique())
+    def is_catalogue(kind: str) -> pl.Expr:
+        """A busy path's catalogue says nothing of the values on other paths."""
+        listed = (shape == kind) & pl.col("in_scope")
+        many = (listed.sum() >= CATALOGUE_VALUES) & ((listed & (visitors > 1)).sum() >= CATALOGUE_SHARED)
+        return many & (share(shape == kind) >= NOTABLE_SHARE)
+
+    visitor = pl.col("visitor_key")
+    values = uses.group_by(*KEY, "value", "shape").agg(pl.col("in_scope").any(), visitors=visitor.n_unique())
     is_popular_word = shape.is_in(OPEN_SHAPES) & (visitors >= WORD_VISITORS)
     by_value = values.group_by(KEY).agg(
-        *(share(shape == kind).alias(kind) for kind in (*OPEN_SHAPES, "token")),
+        *(is_catalogue(kind).alias(kind) for kind in OPEN_SHAPES),
+        token=share(shape == "token"),
         typed=share(shape.is_in(["text", "private"])),
         shared=share(visitors > 1),
         shared_values=(visitors > 1).sum(),
@@ -142,9 +152,9 @@ def _candidates(uses: pl.DataFrame) -> dict[str, list[Candidate]]:
 
 
 def _parameter(habit: dict[str, Any]) -> Parameter:
-    """Admit numbers, and the shapes that the parameter is known for. A bare word may be a name or a search."""
-    trusted = OPEN_SHAPES if habit["plain"] else ("code", "slug") if habit["shared_values"] > 1 else ()
-    shapes = ["number", *(shape for shape in trusted if habit[shape] >= NOTABLE_SHARE)]
+    """Admit numbers, and the shapes of which the parameter has a catalogue. A bare word may be a name or a search."""
+    trusted = OPEN_SHAPES if habit["plain"] else ("code", "slug")
+    shapes = ["number", *(shape for shape in trusted if habit[shape])]
     if habit["public_tokens"] and habit["scope"] != ANY_PATH:
         shapes.append("token")
     words = tuple(word["value"] for word in habit["words"] if word["shape"] not in shapes)

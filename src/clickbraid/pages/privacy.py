@@ -12,11 +12,12 @@ from clickbraid.tables.distinct import per_distinct
 SHORT_TOKEN_LENGTH = 6
 # How many visitors must ask for a name, or for the ids in one place, before they count as content.
 PUBLIC_NAME_VISITORS = 10
-PUBLIC_ID_VISITORS = 5
+PUBLIC_ID_VISITORS = PUBLIC_TOPIC_VISITORS = 5
 MAX_PUBLIC = 2000
 
 PLACE = "^[A-Za-z_-]{0,13}$"
 HANDLE = r"^(@|~|User(?:_talk)?:)[A-Za-z_].*"
+PLAIN_WORDS = r"^[a-z]+(?:[-_][a-z]+)*(?:\.html?)?$"
 
 
 class Masks(Record, frozen=True):
@@ -61,14 +62,16 @@ def learn_masks(visits: pl.DataFrame, public_paths: tuple[str, ...]) -> Masks:
         suspects.with_columns(paths["visitor_key"].gather(suspects["row"]))
         .explode("visitor_key")
         .group_by("before", "segment", "mask")
-        .agg(visitors=pl.col("visitor_key").n_unique())
+        .agg(pl.col("in_manual").all(), visitors=pl.col("visitor_key").n_unique())
         .sort("visitors", "segment", "before", descending=True)
     )
     segment, mask, visitors = pl.col("segment"), pl.col("mask"), pl.col("visitors")
     is_user = segment.str.strip_chars_start("@~").str.to_lowercase().is_in(users.str.to_lowercase().implode())
-    is_user |= pl.col("before").str.contains(vocabulary.ALWAYS_BEFORE_USER)
+    # In a manual, words such as "reset" and "users" are subjects, and announce nothing.
+    is_topic = pl.col("in_manual") & segment.str.contains(PLAIN_WORDS) & (visitors >= PUBLIC_TOPIC_VISITORS)
     is_name = mask.str.ends_with("{user}") | ((mask == "{token}") & segment.str.contains(r"^[a-z]+(-[a-z]+){2,}$"))
-    names = counted.filter(visitors >= PUBLIC_NAME_VISITORS, is_name, ~is_user, ~are_tokens(counted["segment"]))
+    is_name &= (visitors >= PUBLIC_NAME_VISITORS) & ~pl.col("before").str.contains(vocabulary.ALWAYS_BEFORE_USER)
+    names = counted.filter(is_name | is_topic, ~is_user, ~are_tokens(counted["segment"]))
     places = (
         counted.filter(mask == "{id}", pl.col("before").str.contains(PLACE))
         .group_by("before", maintain_order=True)
@@ -80,12 +83,9 @@ def learn_masks(visits: pl.DataFrame, public_paths: tuple[str, ...]) -> Masks:
 
 
 def _user_places(visits: pl.DataFrame) -> tuple[str, ...]:
-    """Where people who have logged in ask for their own name, as in /home/alice/."""
-    before = pl.col("path").str.extract("([^/]+)$")
-    named = visits.select("path", own="/" + pl.col("user")).drop_nulls().unique()
-    named = named.with_columns(path=(pl.col("path") + "/").str.split(pl.col("own") + "/"))
-    places = named.filter(pl.col("path").list.len() > 1).with_columns(pl.col("path").list.first()).select(before)
-    return tuple(places.filter(pl.col("path").str.contains(PLACE))["path"].unique().sort().head(MAX_PUBLIC))
+    """Where people who have logged in ask for their own name, which screening has masked: /home/{user}/."""
+    places = visits["path"].unique().str.extract(r"([^/]+)/\{user\}(?:/|$)").drop_nulls().unique().sort()
+    return tuple(places.filter(places.str.contains(PLACE)).head(MAX_PUBLIC))
 
 
 def are_public_ids(visitors: pl.Expr) -> pl.Expr:
@@ -102,7 +102,7 @@ def _judge_segments(paths: pl.Series, user_places: tuple[str, ...]) -> pl.DataFr
     row, segment = pl.col("row"), pl.col("segment")
     segments = paths.str.split("/").to_frame("segment").with_row_index("row").explode("segment")
     segments = segments.hstack(per_distinct(segments["segment"], lambda distinct: _describe(distinct, user_places)))
-    telling = pl.col("token") | pl.col("announces").is_not_null() | pl.col("handle").is_not_null()
+    telling = pl.col("token") | (pl.col("announces") != "topic") | pl.col("handle").is_not_null()
     segments = segments.filter(row.is_in(row.filter(telling).implode()))
 
     def previous(column: str) -> pl.Expr:
@@ -130,7 +130,8 @@ def _judge_segments(paths: pl.Series, user_places: tuple[str, ...]) -> pl.DataFr
         .when(pl.col("token") & ~previous("segment").str.contains(vocabulary.BEFORE_CONTENT).fill_null(False))
         .then(pl.lit("{id}"))
     )
-    return segments.select(row, segment, before=previous("segment").fill_null(""), mask=mask)
+    in_manual = anywhere_after("topic").fill_null(False)
+    return segments.select(row, segment, before=previous("segment").fill_null(""), mask=mask, in_manual=in_manual)
 
 
 def _describe(segments: pl.Series, user_places: tuple[str, ...]) -> pl.DataFrame:
@@ -140,6 +141,7 @@ def _describe(segments: pl.Series, user_places: tuple[str, ...]) -> pl.DataFrame
         "search": vocabulary.BEFORE_SEARCH,
         "user": "|".join([vocabulary.BEFORE_USER, *(f"^{place}$" for place in user_places)]),
         "key": vocabulary.BEFORE_KEY,
+        "topic": vocabulary.BEFORE_TOPICS,
     }
     return segments.to_frame("segment").select(
         token=are_tokens(segments),

@@ -11,6 +11,8 @@ EMAIL = r"[^/?&=@:,;( ]+(?:@|%(?:25)+40)[^/?&=@:,;() ]+\.[A-Za-z]{2,}"
 # After a dash, one digit starts a version: tool-1.2.3.4.zip.
 IPV4 = rf"(?:(^|[^0-9A-Za-z._-]){_OCTET}|([._a-z-])[1-9][0-9][0-9]?)(?:\.{_OCTET}){{3}}(?-u:\b)"
 IPV6 = rf"(?:{_HEXTET}:){{7}}{_HEXTET}|(?:{_HEXTET}:)*[0-9][0-9A-Fa-f]{{3}}(?::{_HEXTET})*::(?:{_HEXTET}:?)*"
+# Providers name a customer's line after its address: 81-2-69-144.dsl.example.net.
+SPELT_IPV4 = r"^(?:[\w.-]*[A-Za-z_.-])?[0-9]{1,3}(?:[-_.][0-9]{1,3}){3}(?:[A-Za-z_-][\w-]*)?(?:\.[\w-]+)+\.[a-z]{2,}$"
 UUID_OR_JWT = r"[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}|eyJ[A-Za-z0-9_-]{10}"
 _CAMEL_WORD = "(?:[A-Z]{2,5}[0-9]{1,2}[A-Z]|[A-Z]{1,6})[a-z]{2,}[0-9]{0,4}|To|Of|By|In|On|Is|As|At|Or|Up|My|Id"
 _READABLE_RUNS = (
@@ -26,10 +28,11 @@ MAY_BE_TOKEN = "[A-Za-z0-9]{16}|[a-z][A-Z0-9]|[0-9][A-Za-z]|[A-Z][0-9]|[A-Z]{2}[
 
 def mask_addresses(texts: pl.Series) -> pl.Series:
     """Put `{email}` and `{ip}` in place of addresses."""
-    rows = texts.str.contains(r"@|%25|:|\.[0-9]+\.[0-9]+\.[0-9]").arg_true()
+    rows = texts.str.contains(r"@|%25|:|\.[0-9]+\.[0-9]+\.[0-9]|^[^/]*[0-9][-_][0-9]").arg_true()
     if rows.is_empty():
         return texts
-    masked = texts.gather(rows).str.replace_all(EMAIL, "{email}").str.replace_all(IPV4, "${1}${2}{ip}")
+    masked = texts.gather(rows).str.replace(SPELT_IPV4, "{ip}")
+    masked = masked.str.replace_all(EMAIL, "{email}").str.replace_all(IPV4, "${1}${2}{ip}")
     return texts.clone().scatter(rows, masked.str.replace_all(IPV6, "{ip}"))
 
 

@@ -53,6 +53,9 @@ BEFORE_CONTENT = _whole(
         "categories courses? recipes? jobs? wiki commits? tracks albums?",
     )
 )
+BEFORE_TOPICS = _whole(
+    _any_of("docs? documentation help guides? manuals? reference kb faqs? tutorials? learn handbook how-?to blog")
+)
 BEFORE_STEPS = _whole(_any_of("steps? checkout cart basket wizard onboarding signup register account my-?account"))
 BEFORE_PAGE_NUMBER = _whole("paged?|.*start|offset")
 

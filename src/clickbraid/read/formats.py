@@ -26,6 +26,7 @@ class Format(NamedTuple):
     time_pattern: str | None = None  # Where the spelling of times can't be seen from their look.
     space: str | None = None  # What is left standing for a space in a header.
     absolute: bool = False  # Whether the target's host is the site's, and not just a client's whim.
+    relayed: bool = False  # Whether X-Forwarded-For may follow the user agent unannounced, as in nginx's `main`.
 
 
 HEADERS = {
@@ -82,7 +83,7 @@ COMBINED_AND_COMMON = [
     format
     for client in _CLIENTS
     for format in (
-        _escaped(client + _COMBINED),
+        _escaped(client + _COMBINED)._replace(relayed=True),
         _escaped(client + _REQUEST, open_ended=False),
         _escaped(client + _REQUEST + " <:unquoted>"),
     )

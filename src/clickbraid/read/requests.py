@@ -7,9 +7,11 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
+from clickbraid.kernels.scanning import PADDING
 from clickbraid.read.addresses import first_addresses
 from clickbraid.read.fields import Fields
 from clickbraid.read.formats import Format
+from clickbraid.read.scanners import Template
 from clickbraid.tables.distinct import per_distinct
 from clickbraid.tables.views import TIME
 
@@ -32,6 +34,7 @@ WHERE_LOGGED = (
     "cookie",
     "forwarded_for",
     "peer",
+    "relayed_for",
     "content_type",
     "fetch_dest",
     "purpose",
@@ -46,6 +49,7 @@ ORIGIN = r"^[a-zA-Z][a-zA-Z0-9+.-]*://([^/?]*)"
 NEXT_LINE = r'\] "[A-Z]'  # A crash leaves half a line, and the next is written on to it.
 GLUED = "cut off by the next line"
 ACCESS_LOGGER = "http.log.access"  # Caddy's other loggers also quote requests.
+AFTER_AGENT = Template.parse('" "<relayed_for:address>"<:text>')
 
 Fault = tuple[pl.Series, str]  # Which rows have it, and what it is.
 
@@ -53,7 +57,7 @@ Fault = tuple[pl.Series, str]  # Which rows have it, and what it is.
 def requests_from(fields: Fields, count: int, format: Format, zone: str) -> pl.DataFrame:
     """A row for each of `count` lines, with a `fault` where it has to be rejected."""
     logged = fields.spans
-    columns = _targets(fields, format) | _clients(fields)
+    columns = _targets(fields, format) | _clients(fields) | (_relayed(fields) if format.relayed else {})
     columns |= {name: fields.texts(name) for name in VERBATIM if name in logged}
     faults = [(columns.pop("glued"), GLUED)] if "glued" in columns else []
     for name in {*HEADERS} & {*logged}:
@@ -133,6 +137,23 @@ def _clients(fields: Fields) -> dict[str, pl.Series]:
     if "ip" not in found:
         return {"forwarded_for": header, "ip": visitor}
     return {"forwarded_for": header, "ip": visitor.fill_null(found["ip"]), "peer": found["ip"]}
+
+
+def _relayed(fields: Fields) -> dict[str, pl.Series]:
+    """A quoted list of addresses straight after the user agent. Nothing names it, so it doesn't change `ip`."""
+    starts = fields.spans["user_agent"][:, 1]
+    if not (fields.text[starts + 1] == ord(" ")).any():
+        return {}
+    rests = np.column_stack([starts, np.full_like(starts, len(fields.text) - PADDING)])
+    matched, found = AFTER_AGENT.scan(fields.text, rests)
+    spans = np.zeros_like(rests)
+    spans[matched] = found["relayed_for"]
+    header = fields._replace(spans={"relayed_for": spans}).column("relayed_for", _address_lists)
+    return {"relayed_for": header} if header.count() else {}
+
+
+def _address_lists(texts: pl.Series) -> pl.Series:
+    return texts.set(first_addresses(texts.set(~texts.str.contains(r"\..*\.|:"), None)).is_null(), None)
 
 
 def _less_ports(fields: Fields) -> np.ndarray:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from clickbraid.clean.tracing import trace
 from clickbraid.clean.visits import judge_visits
 from clickbraid.sessions import li2009
 from clickbraid.sessions.events import link_named_events
@@ -12,6 +11,7 @@ from clickbraid.sessions.options import VisitOptions
 from clickbraid.sessions.rules import VisitRules
 from clickbraid.sessions.screening import is_log
 from clickbraid.sessions.views import evidence_in, judged_by_default, name_pages, possible_views
+from clickbraid.visitors import split_shared_logins
 
 VIEW_COLUMNS = (
     *("visitor", "session", "position", "time", "page", "group", "referrer", "source", "device", "method", "bytes"),
@@ -35,10 +35,11 @@ def find_sessions(
     The views are sorted by `visitor`, `session` and click order; both are numbered from 0. Only Li's third rule of
     user identification uses `links`, whose `source` and `target` are pages.
     """
+    partition = split_shared_logins(partition)
     views, dropped = possible_views(partition, options)
     views = name_pages(views, rules.pages)
     if judged_by_default(partition, options):
-        views, no_steps = judge_visits(trace(views), evidence_in(partition), rules.norms, options.disable)
+        views, no_steps = judge_visits(views, evidence_in(partition), rules.norms, options.disable)
         dropped = pl.concat([dropped, no_steps])
     counts: dict[str, int] = {}
     if is_log(partition) and options.rules == "li2009":

@@ -1,21 +1,33 @@
 """Warnings for a log that can't support the analysis. Each says what to change."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import polars as pl
 
 from clickbraid.clean.behaviour import behind_proxy
 from clickbraid.pages import split_urls
+from clickbraid.read.blocks import CUT_OFF, TOO_LONG
+from clickbraid.read.requests import GLUED
 from clickbraid.sessions.options import VisitOptions
 from clickbraid.sessions.screening import is_log
 from clickbraid.tables.distinct import per_distinct
 from clickbraid.tables.views import has
+from clickbraid.visitors import split_shared_logins
 
 ENOUGH = 30
 UNREADABLE_SHARE = 0.02
 BACKWARD_SHARE = 0.2
 UNSEEN_SHARE = 0.5
 SUSPICIOUS_LEAD = (3, 3600)  # Seconds. A slow page may be stamped just after its assets.
+BUSY_VIEWS, BUSY_SHARE = 100, 0.5
+MISPLACED_SHARE = 0.5
+# For a line that was never whole, no option helps.
+BROKEN_ADVICE = {
+    TOO_LONG: "No real line is so long: check that the file is text, with a line break after each entry.",
+    CUT_OFF: "Use a copy of the file that was taken when it was complete.",
+    GLUED: "Check that no two programs write to the file at once.",
+}
 LOG_ADVICE = "If the server has a format of its own, pass it with --log-format."
 TABLE_ADVICE = {
     "no page": "If another column has the pages or events, name it with --page-column.",
@@ -33,12 +45,13 @@ def check_health(
     rejected: Counter[str] | None = None,
 ) -> list[str]:
     """What is wrong with the input, from a screened sample, the views found in it, and the whole input's counts."""
-    found = [_unreadable(lines, rejected or Counter(), from_log=is_log(sample)), _unfiltered(sample, options)]
+    found = [_unreadable(lines, rejected or Counter(), from_log=is_log(sample)), *_idle_options(sample, options)]
     if is_log(sample) and len(views):
-        viewed = sample.join(views, on="position", how="semi")
+        sample = split_shared_logins(sample)
+        viewed = sample.join(views.select("position", "source", named="referrer"), on="position")
         clicks = _clicks(viewed, sample)
-        found += [_proxy(viewed), _no_referrers(sample), _no_agents(sample)]
-        found += [_sampled(clicks) or _scrambled(clicks) or _assets_first(sample)]
+        found += [_proxy(viewed) or _one_visitor(viewed), _no_referrers(sample), _no_agents(sample)]
+        found += [_sampled(clicks) or _scrambled(clicks) or _assets_first(sample) or _moved(clicks)]
     return [warning for warning in found if warning]
 
 
@@ -47,16 +60,33 @@ def _unreadable(lines: int, rejected: Counter[str], *, from_log: bool) -> str | 
         return None
     reason = max(sorted(rejected), key=rejected.__getitem__)
     advice = LOG_ADVICE if from_log else TABLE_ADVICE.get(reason, "Export the table again.")
+    advice = BROKEN_ADVICE.get(reason, advice)
     return (
         f"{count:,} of {lines:,} lines ({count / lines:.0%}) could not be read. The commonest reason is: {reason}. "
         f"{advice} `clickbraid dropped` lists them."
     )
 
 
-def _unfiltered(sample: pl.DataFrame, options: VisitOptions) -> str | None:
-    if not options.hosts or has(sample, "host") or sample.is_empty():
-        return None
-    return "The input doesn't say which host each request was for, so --host left nothing out. Log the host too."
+def _idle_options(sample: pl.DataFrame, options: VisitOptions) -> Iterator[str]:
+    """Options that did nothing, because the input lacks what they work on."""
+    if sample.is_empty():
+        return
+    if options.hosts and not has(sample, "host"):
+        yield "The input doesn't say which host each request was for, so --host left nothing out. Log the host too."
+    if options.trusted_proxies and not _ever(sample, "forwarded"):
+        yield (
+            "No X-Forwarded-For was found in the input, so trusted_proxies did nothing. Log that header, and name "
+            "its field with --log-format."
+        )
+    if options.cookie and not _ever(sample, "has_cookie"):
+        yield (
+            f"No visitor was identified by the cookie {options.cookie!r}. Check its name, that the Cookie header is "
+            "logged and named with --log-format, and that neither use_ids nor the preset turns ids off."
+        )
+
+
+def _ever(sample: pl.DataFrame, flag: str) -> bool:
+    return flag in sample.columns and sample[flag].any()
 
 
 def _proxy(viewed: pl.DataFrame) -> str | None:
@@ -65,7 +95,38 @@ def _proxy(viewed: pl.DataFrame) -> str | None:
         return None
     return (
         "Most views come from addresses that many browsers share, probably a proxy's or a CDN's, so several people "
-        "count as one visitor. Have the server log the client's address, X-Forwarded-For or a cookie."
+        "count as one visitor. Have the server log the client's address, X-Forwarded-For or a cookie. If it "
+        "logs X-Forwarded-For already, list the proxies in trusted_proxies."
+    )
+
+
+def _one_visitor(viewed: pl.DataFrame) -> str | None:
+    """Where a visitor has an id, that stands in `address`."""
+    busiest = viewed.group_by("address").agg(pl.len(), has_id=(pl.col("address") == pl.col("visitor_key")).any())
+    _, count, has_id = busiest.sort("len", "address").row(-1)
+    if len(viewed) < BUSY_VIEWS or count <= BUSY_SHARE * len(viewed):
+        return None
+    if has_id:
+        return (
+            f"One login or cookie has {count / len(viewed):.0%} of the views. If several people share it, set "
+            "use_ids = false to tell them apart by address and browser."
+        )
+    return (
+        f"One address has {count / len(viewed):.0%} of the views. If it is a proxy's, several people count as one "
+        "visitor: have the server log X-Forwarded-For or a cookie. If it is your own, pass it to --exclude-ip."
+    )
+
+
+def _moved(clicks: pl.DataFrame) -> str | None:
+    """Clicks on pages that this log served should not count as coming from another site."""
+    served = clicks.drop_nulls("seen_at")
+    outside = served["source"] != "internal"
+    if _share(outside) <= MISPLACED_SHARE:
+        return None
+    host = served["named"].filter(outside).mode().sort()[0]
+    return (
+        f"Most clicks on the site's pages name {host}, which is not among its known hosts, so they count as arrivals "
+        "from another site. If the site has moved, analyze without --baseline; or list all its hosts with --host."
     )
 
 
@@ -136,4 +197,5 @@ def _clicks(viewed: pl.DataFrame, sample: pl.DataFrame) -> pl.DataFrame:
     clicks = viewed.with_columns(made_on=per_distinct(viewed["referrer"], split_urls)["path"])
     clicks = clicks.filter(made_on != "/", made_on != pl.col("path"), made_on.is_in(pl.col("path").unique().implode()))
     seen = sample.group_by("visitor_key", made_on="path").agg(seen_at=pl.min("time"))
-    return clicks.select("visitor_key", "made_on", "time").join(seen, on=["visitor_key", "made_on"], how="left")
+    clicks = clicks.select("visitor_key", "made_on", "time", "source", "named")
+    return clicks.join(seen, on=["visitor_key", "made_on"], how="left")

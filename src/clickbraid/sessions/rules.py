@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from clickbraid.clean.tracing import trace
+from clickbraid.clean.tracing import rows_of
 from clickbraid.clean.visits import Norms, judge_visits, learn_norms
 from clickbraid.pages import Groups, PageOptions, PageRules, learn_groups, learn_pages
 from clickbraid.records import Record
@@ -10,6 +10,7 @@ from clickbraid.sessions.options import VisitOptions, seconds_in
 from clickbraid.sessions.timeout import learn_timeout
 from clickbraid.sessions.views import evidence_in, judged_by_default, name_pages, possible_views
 from clickbraid.tables.views import has
+from clickbraid.visitors import split_shared_logins
 
 GUESS_AT_LEAST = 200
 CLOSE_ENOUGH = 0.75
@@ -27,7 +28,7 @@ class VisitRules(Record, frozen=True):
 
 def learn_rules(sample: pl.DataFrame, options: VisitOptions, page_options: PageOptions | None = None) -> VisitRules:
     """Learn from a sample of the screened rows of whole visitors."""
-    page_options = page_options or PageOptions()
+    sample, page_options = split_shared_logins(sample), page_options or PageOptions()
     rows = possible_views(sample, options).rows
     if judged_by_default(sample, options):
         pages, norms, views = _learn_from_people(rows, evidence_in(sample), options, page_options)
@@ -45,18 +46,14 @@ def _learn_from_people(
 
     So they are learned from a guess, those who load assets, and once more if the people turn out to differ much.
     """
-    guess = _rows_of(evidence.filter(kind="asset"), rows)
+    guess = rows_of(evidence.filter(kind="asset"), rows)
     guess = guess if len(guess) >= GUESS_AT_LEAST else rows
     pages = learn_pages(guess, page_options)
-    traced = trace(name_pages(rows, pages))
-    norms = learn_norms(traced, evidence, options.disable)
-    views = judge_visits(traced, evidence, norms, options.disable).rows
-    people = _rows_of(views, rows)
+    named = name_pages(rows, pages)
+    norms = learn_norms(named, evidence, options.disable)
+    views = judge_visits(named, evidence, norms, options.disable).rows
+    people = rows_of(views, rows)
     if len(people) and not CLOSE_ENOUGH < len(people) / len(guess) < 1 / CLOSE_ENOUGH:
         pages = learn_pages(people, page_options)
         views = views.with_columns(page=pages.pages(views["path"], views["query"]))
     return pages, norms, views
-
-
-def _rows_of(visitors: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.filter(pl.col("visitor_key").is_in(visitors["visitor_key"].implode()))

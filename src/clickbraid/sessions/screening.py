@@ -10,7 +10,7 @@ from clickbraid.sessions.own_ids import mask_own_ids
 from clickbraid.tables.distinct import stable_hash
 from clickbraid.tables.sifted import Sifted
 from clickbraid.tables.views import has
-from clickbraid.visitors import client_addresses, logged_ids, networks
+from clickbraid.visitors import are_forwarded, client_addresses, logged_ids, networks
 
 REQUEST_COLUMNS = ("host", "user", "method", "path", "query", "status", "referrer", "bytes")
 URL_COLUMNS = ("path", "query", "referrer")
@@ -37,6 +37,8 @@ def _screen_requests(requests: pl.DataFrame, options: VisitOptions) -> Sifted:
     details = [name for name in REQUEST_COLUMNS if name in requests.columns]
     ids = logged_ids(requests, options.cookie, options.seed) if options.use_ids and not as_li else []
     rows = requests.select("position", "time", "ip", *details, *ids, *judged).rename({"reason": "verdict"})
+    if options.trusted_proxies:
+        rows = rows.with_columns(forwarded=are_forwarded(requests))
     useless = rows.select("position", reason="verdict").filter(rows["kind"].is_null())
     rows = rows.drop_nulls("kind")
 

@@ -15,6 +15,7 @@ PRIVATE_RANGES = (
 )
 IPV4 = r"^\d{1,3}(?:\.\d{1,3}){3}$"
 IPV6 = r"^[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*$"
+INTRANET_CLIENT = r"^([0-9.]+)(?:,|$)"  # With a port, a private address is an upstream server's.
 NETWORK_DIGITS = len("2001:0db8:0004:0007")
 
 
@@ -47,12 +48,30 @@ def client_addresses(requests: pl.DataFrame, trusted_proxies: Sequence[str]) -> 
     A client can forge the header's left end. So with trusted proxies this is the last address that is not one
     of them. Without, it is the first public one.
     """
+    if has(requests, "relayed_for"):
+        requests = requests.with_columns(ip=_relayed_clients(requests, trusted_proxies))
     if not has(requests, "forwarded_for"):
         return requests["ip"]
     peer = pl.col("peer") if "peer" in requests.columns else pl.lit(None)
     chains = requests.select(pl.concat_str("forwarded_for", peer, separator=",", ignore_nulls=True)).to_series()
     clients = per_distinct(chains, lambda distinct: _client_in(distinct, trusted_proxies))
     return clients.fill_null(requests["ip"]).alias("ip")
+
+
+def are_forwarded(requests: pl.DataFrame) -> pl.Expr:
+    """Whether each request has X-Forwarded-For logged."""
+    headers = [name for name in ("forwarded_for", "relayed_for") if name in requests.columns]
+    return pl.any_horizontal(False, *(pl.lit(requests[name].is_not_null()) for name in headers))
+
+
+def _relayed_clients(requests: pl.DataFrame, trusted_proxies: Sequence[str]) -> pl.Series:
+    """A header that the log's owner has not named is believed only from a peer that is one of the site's own."""
+
+    def clients(chains: pl.Series) -> pl.Series:
+        return _client_in(chains, trusted_proxies).fill_null(chains.str.extract(INTRANET_CLIENT))
+
+    proxied = in_ranges(requests["ip"], (*PRIVATE_RANGES, *trusted_proxies))
+    return per_distinct(requests["relayed_for"].set(~proxied, None), clients).fill_null(requests["ip"])
 
 
 def _client_in(chains: pl.Series, trusted_proxies: Sequence[str]) -> pl.Series:

@@ -24,6 +24,7 @@ COOKIE_START = r"(?:^|;)[\s+]*"
 ID_COLUMNS = ("lasting_id", "user_key", "passing_id")
 UNAUTHORIZED = 401
 RENEWED_WITHIN = timedelta(seconds=5)
+SHARED_LOGIN_CLIENTS = 15
 
 
 def logged_ids(requests: pl.DataFrame, cookie: str | None, seed: int) -> list[pl.Series]:
@@ -68,11 +69,28 @@ def link_ids(partition: pl.DataFrame) -> pl.DataFrame:
         rows = _follow_renewals(rows)
     if any(rows[column].has_nulls() for column in columns):
         rows = rows.sort(name for name in ("visitor_key", "time", "position") if name in rows.columns)
+    if "lasting_id" in columns:
+        rows = rows.with_columns(has_cookie=pl.col("lasting_id").is_not_null())
     # Where there is an id, it no longer matters who else has the address.
     replaced = [name for name in ("visitor_key", "address") if name in rows.columns]
     linked = rows.with_columns(id=pl.coalesce(*map(_nearest, columns), pl.lit(None, pl.UInt64)))
+    if "user_key" in columns and "address" in rows.columns:
+        linked = linked.with_columns(login_client=pl.when(pl.col("id") == _nearest("user_key")).then("visitor_key"))
     linked = linked.with_columns(pl.coalesce("id", name).alias(name) for name in replaced)
     return linked.drop("id", *ID_COLUMNS, strict=False)
+
+
+def split_shared_logins(linked: pl.DataFrame) -> pl.DataFrame:
+    """Tell the users of a name apart by address and agent, where it has more of those than one person would.
+
+    That shows only once `link_ids` has brought a name's rows together.
+    """
+    if not has(linked, "login_client"):
+        return linked
+    key, client = pl.col("visitor_key"), pl.col("login_client")
+    names = linked.select(key, client).drop_nulls().unique().filter(pl.len().over(key) >= SHARED_LOGIN_CLIENTS)
+    own_key = pl.when(key.is_in(names["visitor_key"].implode())).then(key ^ client)
+    return linked.with_columns(pl.coalesce(own_key, name).alias(name) for name in ("visitor_key", "address"))
 
 
 def _nearest(column: str) -> pl.Expr:
