@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 
+from clickbraid import ClickbraidWarning
 from tests.change.builders import changed_summary, compared
 from tests.summary.builders import THANKS, run, shop_run, shop_views, views_of
 
@@ -51,6 +52,12 @@ def test_dropping_the_goals_does_not_look_like_more_leaving():
 def test_a_cluster_that_vanished_stays_listed():
     gone = compared(run(funnel(300)), funnel(300).filter(pl.col("cluster") == 0)).summary.clusters[1]
     assert (gone.sessions, gone.change.before, gone.change.significant) == (0, 0.5, True)
+
+
+def test_a_model_that_no_longer_fits_is_warned_of():
+    views = funnel(300).with_columns(pl.col("cluster").replace(1, -1))
+    with pytest.warns(ClickbraidWarning, match="50% of visits fit none"):
+        compared(run(funnel(300)), views)
 
 
 def test_the_baselines_names_are_kept_unless_renamed_again():

@@ -6,7 +6,7 @@ import pytest
 from clickbraid.change import add_new_kinds
 from clickbraid.clusters import Clusterer, session_clusters
 from clickbraid.summary import learn_profiles
-from tests.summary.builders import shop_views
+from tests.summary.builders import shop_views, views_of
 
 GIVERS = 6
 
@@ -16,9 +16,9 @@ def month(seed, **shares):
 
 
 @cache
-def baseline():
-    views = month(0)
-    model = Clusterer().fit(views).model_
+def baseline(n_clusters=None, **shares):
+    views = month(0, **shares)
+    model = Clusterer(n_clusters=n_clusters).fit(views).model_
     return model, learn_profiles(views, model.assign(views), model), views.lazy()
 
 
@@ -48,3 +48,27 @@ def test_one_visitors_habit_is_not_a_new_kind():
     is_giver = (pl.col("kind") == GIVERS).any().over("session")
     habit = views.with_columns(visitor=pl.when(is_giver).then(-1).otherwise("visitor"))
     assert add_new_kinds(habit, *baseline())[0] is baseline()[0]
+
+
+def test_a_kind_that_grows_slowly_is_added_once_it_is_large():
+    model, profiles, _ = baseline()
+    assert add_new_kinds(month(2, giver=0.03), model, profiles, month(1, giver=0.02).lazy())[0] is model
+    _, grown = add_new_kinds(month(2, giver=0.08), model, profiles, month(1, giver=0.07).lazy())
+    assert ["Gifts" in profile.name for profile in grown.clusters[model.n_clusters :]] == [True]
+
+
+def test_a_kind_that_the_first_fit_had_no_room_for_is_not_new():
+    few = baseline(2, giver=0.08)
+    assert add_new_kinds(month(1, giver=0.08), *few)[0] is few[0]
+
+
+def test_a_kind_that_comes_back_is_not_new():
+    model, profiles, _ = baseline()
+    assert add_new_kinds(month(2), model, profiles, month(1, reader=0).lazy())[0] is model
+
+
+def test_a_tiny_first_period_does_not_stop_later_kinds_being_learned():
+    tiny = views_of({"/a /b": 4})
+    model = Clusterer(n_clusters=1).fit(tiny).model_
+    model, _ = add_new_kinds(month(1), model, learn_profiles(tiny, model.assign(tiny), model), tiny.lazy())
+    assert (model.assign(month(2))["cluster"] > 0).mean() > 0.85

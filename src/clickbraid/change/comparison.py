@@ -1,26 +1,46 @@
 """Shares, goal rates and leaving, in a baseline and now."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any, NamedTuple
 
 import polars as pl
 from msgspec.structs import replace
 
-from clickbraid.change.rates import Tallies, Tally, compare_rates, tally_rates, tally_shares
+from clickbraid.change.rates import FAMILIES, FAMILY_LEVEL, Tallies, Tally, compare_rates, tally_rates, tally_shares
 from clickbraid.change.unfamiliar import bias, unfamiliar_sessions
+from clickbraid.clusters import UNCLASSIFIED
+from clickbraid.errors import warn
 from clickbraid.summary import Profiles, Summary
 from clickbraid.summary.counting import ALL
 from clickbraid.summary.goals import at_goal
 from clickbraid.summary.members import is_logged
-from clickbraid.summary.records import ANY_GOAL, UNCLASSIFIED, Change, Cluster, Comparison, StepChange, Traffic
+from clickbraid.summary.records import ANY_GOAL, Change, Cluster, Comparison, StepChange, Traffic
 from clickbraid.summary.traffic import CONVERTS
 
-# The chance of a false alarm in each family of tests: shares, goal rates, leaving, and new kinds of visit.
-FAMILY_LEVEL, FAMILIES = 0.01, 4
 NOTABLE = 0.01  # No step is named for a smaller change in leaving.
+MUCH_UNCLASSIFIED = 0.15
 
 Changes = dict[Any, Change]
+
+
+class Periods(NamedTuple):
+    """The sessions of the baseline and of this run, and those of each that `unfamiliar_sessions` picks."""
+
+    before: pl.LazyFrame
+    after: pl.LazyFrame
+    learned: pl.DataFrame
+    fresh: pl.DataFrame
+
+    def compare(self, tally: Callable[[pl.LazyFrame], Tallies], keys: Collection[Any] = ()) -> Changes:
+        """One family of tests: of the rates with these keys, or of all that both periods have."""
+        before, after, learned, fresh = (tally(sessions.lazy()) for sessions in self)
+        keys = keys or before.keys() & after.keys()
+        level = FAMILY_LEVEL / max(len(keys), 1)
+        weight = len(self.learned) / len(self.fresh) if len(self.fresh) else 0.0
+        biases = {key: bias(before[key], learned[key], fresh[key], weight) for key in keys}
+        return {key: compare_rates(before[key], after[key], level, biases[key]) for key in keys}
 
 
 def compare(
@@ -45,13 +65,16 @@ def compare(
     goals = [rate.goal for rate in summary.traffic.goals]
     if goals != [rate.goal for rate in before.traffic.goals]:
         before_sessions = _with_goals(before_sessions, before_views, goals)
-    learned, fresh = unfamiliar_sessions(before_sessions, sessions)
-    periods = before_sessions, sessions, learned.lazy(), fresh.lazy()
-    weight = len(learned) / len(fresh) if len(fresh) else 0.0
-    old = [UNCLASSIFIED, *(cluster.id for cluster in before.clusters)]
-    shares = _compare_family([tally_shares(period) for period in periods], weight, old)
-    goal_rates = _compare_family([_tally_goals(period, goals) for period in periods], weight)
-    leaving = _compare_family([_tally_leaving(period) for period in periods], weight)
+    periods = Periods(before_sessions, sessions, *unfamiliar_sessions(before_sessions, sessions))
+    shares = periods.compare(tally_shares, [UNCLASSIFIED, *(cluster.id for cluster in before.clusters)])
+    goal_rates = periods.compare(partial(_tally_goals, goals=goals))
+    leaving = periods.compare(_tally_leaving)
+
+    if (unclassified := shares[UNCLASSIFIED].after) >= MUCH_UNCLASSIFIED:
+        warn(
+            f"{unclassified:.0%} of visits fit none of the baseline's kinds, and make no new one. "
+            "If the site has changed, run without a baseline to learn it again."
+        )
 
     def compared(cluster: Cluster) -> Cluster:
         if cluster.id not in shares:
@@ -108,20 +131,11 @@ def _tally_leaving(sessions: pl.LazyFrame) -> Tallies:
     return tally_rates(steps, pl.col("steps").eq_missing(pl.col("last")), "cluster", "steps")
 
 
-def _compare_family(tallies: list[Tallies], weight: float, keys: Collection[Any] = ()) -> Changes:
-    """Compare the given rates, or all that both periods have. The last two tallies are of unfamiliar sessions."""
-    before, after, learned, fresh = tallies
-    keys = keys or before.keys() & after.keys()
-    level = FAMILY_LEVEL / max(len(keys), 1)
-    biases = {key: bias(before[key], learned[key], fresh[key], weight) for key in keys}
-    return {key: compare_rates(before[key], after[key], level, biases[key]) for key in keys}
-
-
 def _with_changes(traffic: Traffic, scope: int, changes: Changes) -> Traffic:
-    goals = [replace(rate, change=changes.get((scope, rate.goal))) for rate in traffic.goals]
     if traffic.any_goal is None:
         return traffic
-    any_change = changes.get((scope, ANY_GOAL), goals[0].change)
+    goals = [replace(rate, change=changes.get((scope, rate.goal))) for rate in traffic.goals]
+    any_change = changes.get((scope, ANY_GOAL), goals[0].change)  # A single goal is not tested twice.
     return replace(traffic, goals=goals, any_goal=replace(traffic.any_goal, change=any_change))
 
 
@@ -136,5 +150,6 @@ def _most_changed(cluster: Cluster, changes: Changes) -> StepChange | None:
 
 
 def _strength(change: Change) -> float:
+    """The difference, in units of how far its interval reaches towards no change."""
     difference = change.after - change.before
     return difference / (difference - (change.low if difference > 0 else change.high))

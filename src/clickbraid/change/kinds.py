@@ -1,16 +1,19 @@
-"""Kinds of visit that a baseline didn't have."""
+"""Kinds of visit that a baseline's model doesn't know."""
 
 import polars as pl
 
-from clickbraid.change.comparison import FAMILY_LEVEL
-from clickbraid.change.rates import compare_rates, tally_shares
-from clickbraid.clusters import Clusterer, ClusterModel, session_clusters
+from clickbraid.change.rates import FAMILY_LEVEL, Tallies, Tally, compare_rates, tally_shares
+from clickbraid.clusters import UNCLASSIFIED, Clusterer, ClusterModel, session_clusters
+from clickbraid.clusters.auto import AutoModel
 from clickbraid.errors import warnings_to
 from clickbraid.summary import Profiles, learn_profiles
 from clickbraid.tables.distinct import stable_hash
 
 BASELINE_VIEWS = 50_000
+KNOWN_FIT = 0.8  # A kind is known if its strands fit the old clusters this well, relative to their own.
 LEAST_SHARE, LEAST_GROWTH = 0.01, 5
+STRAY_FIT = 0.5  # A stray is unclassified, or has less than this part of its cluster's usual fit.
+LEAST_STRAY_SHARE = 0.05  # A smaller kind may have been there all along, and missed by the exemplars.
 
 
 def add_new_kinds(
@@ -18,9 +21,8 @@ def add_new_kinds(
 ) -> tuple[ClusterModel, Profiles]:
     """Extend a baseline's clusters with the kinds of visit that are new.
 
-    The new period is clustered afresh, and the baseline's sessions are assigned to those clusters too. One that
-    almost none of them join is new. How well sessions fit the baseline's model is no guide, because its own
-    sessions always fit it better than later ones do.
+    The new period is clustered afresh. A fresh cluster that describes its strands clearly better than the old ones do
+    is new if it has appeared since the baseline, or if it has crept in over several periods.
 
     Parameters
     ----------
@@ -34,25 +36,57 @@ def add_new_kinds(
     if views.is_empty():
         return model, profiles
     with warnings_to(lambda _: None):  # They would be about clusters that the user never sees.
-        later = Clusterer(random_state=seed).fit(views).model_
-    before, after = (tally_shares(_assigned(later, period)) for period in (_sample(before_views, seed), views))
-    changes = [
-        compare_rates(before[id_], after[id_], FAMILY_LEVEL / later.n_clusters) for id_ in range(later.n_clusters)
-    ]
-    new = [
-        id_
-        for id_, change in enumerate(changes)
-        if change.significant and change.after >= max(LEAST_SHARE, LEAST_GROWTH * change.before)
-    ]
+        fresh = Clusterer(random_state=seed).fit(views).model_
+    assigned = fresh.assign(views)
+    unknown, homeless = _unknown_kinds(assigned, model.assign(views), model)
+    if not unknown:
+        return model, profiles
+    earlier = _sample(before_views, seed)
+    before, now = _shares(earlier, fresh.assign(earlier)), _shares(views, assigned)
+    level = FAMILY_LEVEL / fresh.n_clusters
+
+    def appeared(kind: int, since: Tally) -> bool:
+        grew = now[kind].rate >= max(LEAST_SHARE, LEAST_GROWTH * since.rate)
+        return grew and compare_rates(since, now[kind], level).significant
+
+    def crept_in(kind: int) -> bool:
+        large = now[kind].rate >= LEAST_STRAY_SHARE and appeared(kind, since=Tally(trials=now[kind].trials))
+        return kind in homeless and large and now[kind].rate >= LEAST_GROWTH * _share_at_first(kind, fresh, model)
+
+    new = [kind for kind in unknown if appeared(kind, since=before[kind]) or crept_in(kind)]
     if not new:
         return model, profiles
-    model = model.extended(later, new)
+    model = model.extended(fresh, new)
     return model, learn_profiles(views, model.assign(views), model, known=profiles)
 
 
-def _assigned(model: ClusterModel, views: pl.DataFrame) -> pl.LazyFrame:
+def _unknown_kinds(fresh: pl.DataFrame, old: pl.DataFrame, model: ClusterModel) -> tuple[list[int], list[int]]:
+    """The fresh clusters that no old one matches, and those whose strands are mostly strays in the old model."""
+    if model.method != "auto":  # Its fits are on another scale, and tell neither.
+        return sorted(set(fresh["cluster"].unique()) - {UNCLASSIFIED}), []
+    usual = pl.col("cluster").replace_strict(dict(enumerate(model.cohesion)), default=0, return_dtype=pl.Float64)
+    fit = pl.when(pl.col("cluster") != UNCLASSIFIED).then("fit").otherwise(0)
+    strands = fresh.with_columns(old.select(old_fit=fit, stray=fit <= STRAY_FIT * usual))
+    kinds = strands.group_by("cluster").agg(pl.col("fit", "old_fit", "stray").mean()).sort("cluster")
+    unknown = kinds.filter(pl.col("cluster") != UNCLASSIFIED, pl.col("old_fit") < KNOWN_FIT * pl.col("fit"))
+    return unknown["cluster"].to_list(), unknown.filter(pl.col("stray") > 1 / 2)["cluster"].to_list()
+
+
+def _share_at_first(kind: int, fresh: ClusterModel, model: ClusterModel) -> float:
+    """A fresh cluster's share of the paths that the first period's fit kept as exemplars."""
+    first = model.layers[0].model if model.layers else None
+    if not (isinstance(first, AutoModel) and first.kinds):
+        return 0
+    paths = first.kinds.exemplars
+    views = paths.pages[paths.codes].with_columns(session=paths.owners)
+    return (fresh.assign(views)["cluster"] == kind).sum() / len(paths)
+
+
+def _shares(views: pl.DataFrame, assigned: pl.DataFrame) -> Tallies:
+    """Each cluster's share, with a visitor counted once in it, however often they came."""
     visitors = views.select("session", "visitor").unique("session")
-    return session_clusters(views, model.assign(views)).join(visitors, on="session").lazy()
+    sessions = session_clusters(views, assigned).join(visitors, on="session")
+    return tally_shares(sessions.unique(["cluster", "visitor"]).lazy())
 
 
 def _sample(views: pl.LazyFrame, seed: int) -> pl.DataFrame:

@@ -9,6 +9,9 @@ import polars as pl
 
 from clickbraid.summary.records import Change
 
+# The chance of a false alarm in each family of tests: shares, goal rates, leaving, and new kinds of visit.
+FAMILY_LEVEL, FAMILIES = 0.01, 4
+
 
 class Tally(NamedTuple):
     """Sessions (`trials`) and those of them that count (`hits`), with the sums over visitors of their products."""
