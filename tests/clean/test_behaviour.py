@@ -127,3 +127,9 @@ def test_people_who_click_at_an_even_pace_are_kept(people, pages, pause, referre
 )
 def test_an_even_pace_with_another_sign_is_a_robots(hits):
     assert reasons_of(hits, crowd(3, loads_assets=without_assets)) == {"robot: too regular"}
+
+
+def test_a_short_race_is_a_robots_unless_nobody_is_slower():
+    race = [hit(step / 5, f"/item/{step}", SEARCH) for step in range(15)]
+    assert reasons_of(race, crowd(3)) == {"robot: too fast"}
+    assert reasons_of(race) == {None}

@@ -7,7 +7,7 @@ from clickbraid.clean.reasons import first_reason, first_true
 from clickbraid.clean.tracing import AT_ONCE, SUBMITTED
 from clickbraid.records import Record
 
-FEW, MANY, VERY_MANY, TIRELESS = 5, 20, 50, 100
+FEW, SEVERAL, MANY, VERY_MANY, TIRELESS = 5, 8, 20, 50, 100
 HALF, MOSTLY = 0.5, 0.8
 PROBING_SHARE = 0.05
 READING, LONGEST_READING, ASSETS_LOADED_WITHIN = 10, 1800, 30  # Seconds.
@@ -57,6 +57,7 @@ def profile_visitors(requests: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataF
         "steps": step,
         "hasty": gap < AT_ONCE,
         "hasty_steps": step & (gap < AT_ONCE),
+        "instant_steps": step & (gap < 1),
         "steady_steps": step & steady,
         "mechanical_steps": step & steady & ((gap < READING) | (gap > LONGEST_READING) | pl.col("again")),
         "checks": steady & pl.col("again") & (source != "internal") & (series == first_series),
@@ -150,6 +151,7 @@ def why_robot(habits: Habits, disabled: tuple[str, ...]) -> pl.Expr:
     bare_probing = probes + pl.col("back office") > tolerated
     loaded_probing = (probes >= (PROBING_SHARE * steps).clip(FEW)) | ((probes > 0) & (hurried | odd))
     enough = steps >= pl.when(BARE).then(MANY).otherwise(VERY_MANY)
+    racing = BARE & (pl.col("instant_steps") >= (HALF * steps).clip(SEVERAL)) & habits.referrers_sent
     unlinked = (pl.col("follows") == 0) & habits.referrers_sent
     needs_assets = unusual | (enough & (habits.assets_hidden < pl.when(unlinked).then(HALF).otherwise(1 - MOSTLY)))
     has_id = pl.col("address") == pl.col("visitor_key")  # A logged id takes the place of both.
@@ -158,7 +160,7 @@ def why_robot(habits: Habits, disabled: tuple[str, ...]) -> pl.Expr:
     rules = {
         "robot: probing": pl.when(BARE).then(bare_probing).otherwise(loaded_probing & alone),
         "robot: mostly errors": BARE & (errors >= FEW) & (errors > steps),
-        "robot: too fast": enough & (pl.col("hasty_steps") >= MOSTLY * steps) & alone,
+        "robot: too fast": (racing | (enough & (pl.col("hasty_steps") >= MOSTLY * steps))) & alone,
         "robot: too regular": _too_regular(BARE & unlinked),
         "robot: forged referrers": (pl.col("rearrivals") >= (HALF * steps).clip(MANY)) & alone,
         "robot: blind posts": BARE & blind & habits.referrers_sent,
