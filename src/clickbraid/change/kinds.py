@@ -79,7 +79,7 @@ def _share_at_first(kind: int, fresh: ClusterModel, model: ClusterModel) -> floa
         return 0
     paths = first.kinds.exemplars
     views = paths.pages[paths.codes].with_columns(session=paths.owners)
-    return (fresh.assign(views)["cluster"] == kind).sum() / len(paths)
+    return len(fresh.assign(views).filter(cluster=kind)) / len(paths)
 
 
 def _shares(views: pl.DataFrame, assigned: pl.DataFrame) -> Tallies:
