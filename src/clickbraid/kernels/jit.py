@@ -40,6 +40,10 @@ def _compiled(function: Function, **options: bool) -> Function:
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._sources = _source_digest(function.__module__)
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba would first import its whole compiler, and SciPy, which machine code has no need of."""
         rtsys.initialize(context)
@@ -48,7 +52,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         """Numba notices changes only to a kernel's own file, though what it calls is compiled into it."""
-        return (*super()._index_key(signature, codegen), _source_digest(self._py_func.__module__))
+        return (*super()._index_key(signature, codegen), self._sources)
 
 
 @cache
