@@ -63,6 +63,21 @@ def test_a_route_that_goes_further_is_another_kind_but_one_that_skips_a_step_is_
     assert adjusted_rand_score([0, 0, 1, 2] * 50, found) == 1
 
 
+def test_one_step_in_place_of_another_makes_a_kind_unless_the_two_are_siblings():
+    def found(first, second):
+        return clusters(visits(*[f"/ {first} /basket /pay", f"/ {second} /basket /pay", ROUTES[1]] * 50))
+
+    assert adjusted_rand_score([0, 1, 2] * 50, found("/search", "/offers")) == 1
+    assert adjusted_rand_score([0, 0, 1] * 50, found("/range/men", "/range/women")) == 1
+
+
+def test_routes_whose_every_step_is_an_item_are_told_apart_by_order():
+    rng = np.random.default_rng(0)
+    routes = ["news shop docs jobs"] * 6 + ["jobs docs shop news", "shop wiki news docs", "wiki jobs news shop"]
+    paths = [" ".join(f"/{step}/{rng.integers(400)}" for step in route.split()) for route in routes * 60]
+    assert adjusted_rand_score(routes * 60, clusters(visits(*paths))) > 0.98
+
+
 def test_one_step_that_varies_makes_no_kinds():
     paths = [f"start {choice} finish" for choice in ["red", "green", "blue"]]
     assert clusters(visits(*[*paths, ROUTES[1]] * 50)).tolist() == [0, 0, 0, 1] * 50
@@ -106,6 +121,26 @@ def test_one_page_visits_go_by_landing_group_and_leave_the_paths_alone(views):
     found = clusters(both)
     assert adjusted_rand_score(np.repeat(range(3), [1500, 1500, 500]), found[:3500]) == 1
     assert adjusted_rand_score(truth(views), found[3500:]) > 0.97
+
+
+def test_one_page_visits_to_a_group_that_more_visits_browse_are_the_shortest_of_that_kind():
+    rng = np.random.default_rng(0)
+    sections, lengths = ["hats", "boots"] * 300, rng.integers(1, 6, 600)
+    paths = [
+        " ".join(f"/{section}/{page}" for page in rng.integers(0, 60, length))
+        for section, length in zip(sections, lengths, strict=True)
+    ]
+    assert adjusted_rand_score(sections + ["/"] * 200, clusters(visits(*paths, *["/"] * 200))) > 0.98
+
+
+@pytest.mark.parametrize("count", [None, 7])
+def test_aimless_visits_in_the_fit_are_unclassified_and_take_no_cluster(views, count):
+    pages = views["page"].sample(6 * 60, seed=0)
+    aimless = pl.DataFrame({"session": -1 - np.arange(len(pages)) // 6, "page": pages})
+    found = clusters(pl.concat([aimless, views.drop("label")]), count)
+    assert (found[:60] == -1).mean() > 0.6
+    assert found.max() + 1 == 7
+    assert adjusted_rand_score(truth(views), found[60:]) > 0.97
 
 
 def test_strands_that_fit_nowhere_are_unclassified_and_few(fitted):

@@ -16,8 +16,11 @@ from clickbraid.tables.views import Runs, has, strand_runs
 BEST_OF_OTHERS = 0.9
 SHORTEST_STAY, LONGEST_STAY = 4, 256
 MOST_STEPS, MOST_ITEMS_IN_A_ROW = 32, 3
-# An item is a page that has a small part of its group's strands, or very few, in a group that isn't the whole site.
-ITEM_SHARE, ITEM_STRANDS, WHOLE_SITE = 0.15, 5, 0.9
+# An item is a page that has a small part of its group's strands, or very few.
+ITEM_SHARE, ITEM_STRANDS = 0.15, 5
+# Where this share of strands see a group, which of its items they see and how many is what sets them apart.
+EVERYBODY = 0.9
+WHOLE_SITE = 0.8
 ITEM_PARTS = r"/\d+\b|/[^/]*/?$"  # Numbered levels, and the last.
 # A step's weight falls with its page's reach. An item has this much of its group's.
 LEAST_WEIGHT, ITEM_REACH = 0.02, 0.8
@@ -39,17 +42,23 @@ class Reach(Record, frozen=True):
 
 
 class DefaultMeasure(Record, frozen=True, tag="default"):
-    """A symmetric similarity from 0 to 1, learned by `learn_measure`. It has `groups` if the views brought none."""
+    """A symmetric similarity from 0 to 1, learned by `learn_measure`. It has `groups` if the views brought none.
+
+    `whole_site` is the group that has nearly all steps, if any, and so says nothing about a page.
+    """
 
     groups: Groups | None
     traits: Traits
     page_reach: Reach
     group_reach: Reach
+    whole_site: str | None
 
     def encode(self, views: pl.DataFrame, runs: Runs) -> Sequences:
         """A step weighs more if few strands take it, and if it is late. Returns to a page share one weight."""
         steps = _steps(views, runs, self.groups)
-        reach, is_item = self._reach(steps.pages)
+        page, group, is_item = self._reach(steps.pages)
+        is_item &= group < EVERYBODY
+        reach = np.where(is_item, group * ITEM_REACH, page)
         steps = _thinned(steps, is_item)
         visits = encode(pl.Series(steps.owners << 32 | steps.codes)).codes
         weights = (1 + LEAST_WEIGHT - reach)[steps.codes] * (1 + progress(steps)) / np.bincount(visits)[visits]
@@ -60,10 +69,10 @@ class DefaultMeasure(Record, frozen=True, tag="default"):
 
         A family is the pages of a folder or, at the top of the site, of a group.
         """
-        folder, is_item = pl.col("page").str.replace_all(ITEM_PARTS, ""), pl.Series(self._reach(pages)[1])
-        in_section = pl.Series(self.group_reach.of(pages["group"]) < WHOLE_SITE)
+        folder = pl.col("page").str.replace_all(ITEM_PARTS, "")
+        in_section = pl.col("group").ne_missing(self.whole_site)
         roles, families = pages.select(
-            role=pl.when(is_item).then(folder + pl.col("group")).otherwise("page"),
+            role=pl.when(in_section, pl.Series(self._reach(pages)[2])).then(folder + pl.col("group")).otherwise("page"),
             family=pl.when(folder.str.contains("/")).then(folder).when(in_section).then("group").otherwise("page"),
         )
         return encode(roles).codes, encode(families).codes
@@ -90,11 +99,10 @@ class DefaultMeasure(Record, frozen=True, tag="default"):
         similarity[similarity > 1 - 1e-5] = 1  # Identical strands, but for rounding.
         return np.asarray(similarity)
 
-    def _reach(self, pages: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """The reach that sets each page's weight, and which pages are items."""
+    def _reach(self, pages: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The reach of each page and of its group, and which pages are items."""
         page, group = self.page_reach.of(pages["page"]), self.group_reach.of(pages["group"])
-        is_item = (page < np.maximum(group * ITEM_SHARE, ITEM_STRANDS / self.traits.strands)) & (group < WHOLE_SITE)
-        return np.where(is_item, group * ITEM_REACH, page), is_item
+        return page, group, page < np.maximum(group * ITEM_SHARE, ITEM_STRANDS / self.traits.strands)
 
 
 def learn_measure(views: pl.DataFrame) -> DefaultMeasure:
@@ -103,7 +111,9 @@ def learn_measure(views: pl.DataFrame) -> DefaultMeasure:
     steps = _steps(views, strand_runs(views), groups)
     if steps.lengths.max() > 1:
         steps = steps.take(np.flatnonzero(steps.lengths > 1))
-    return DefaultMeasure(groups, learn_traits(steps), _reach(steps, "page"), _reach(steps, "group"))
+    largest, count = steps.pages["group"].gather(steps.codes).value_counts(sort=True).row(0)
+    whole_site = largest if count >= WHOLE_SITE * len(steps.codes) else None
+    return DefaultMeasure(groups, learn_traits(steps), _reach(steps, "page"), _reach(steps, "group"), whole_site)
 
 
 def progress(sequences: Sequences) -> np.ndarray:

@@ -62,7 +62,8 @@ def fit_auto(views: pl.DataFrame, n_clusters: int | None, seed: int) -> AutoMode
         landings = learn_landings(strands, most_landings)
         if landings and one_page.all():
             return AutoModel(measure, None, landings)
-        paths = strands.take(np.flatnonzero(landings.assign(strands).cluster == UNCLASSIFIED))
+        apart = most_landings and (landings or len(landings.browsed))
+        paths = strands.take(np.flatnonzero(~one_page)) if apart else strands
         if count:
             wanted = Wanted(count - len(landings), exactly=True)
         else:
@@ -73,7 +74,7 @@ def fit_auto(views: pl.DataFrame, n_clusters: int | None, seed: int) -> AutoMode
     most_landings = MOST_LANDINGS if one_page.mean() >= LEAST_ONE_PAGE_SHARE else 0
     if n_clusters:
         model = fit(min(most_landings, (n_clusters + 1) // 3))
-        if model.landings and model.n_clusters < n_clusters:
+        if most_landings and model.n_clusters < n_clusters:
             model = fit(0)
         if model.n_clusters < n_clusters:
             warn(f"These sessions make only {model.n_clusters} of the {n_clusters} clusters asked for.")

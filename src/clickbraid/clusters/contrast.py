@@ -7,9 +7,11 @@ from clickbraid.kernels.sparse import unit
 
 # Where the centres have a cosine above CLOSE, the sets must be CLEAR_GAP standard deviations apart.
 CLOSE, CLEAR_GAP = 0.7, 4
+FAR_APART, VERY_SHORT = 0.8, 3.5
+# Only the order of the commonest roles counts, and only in families that most strands of both sets see.
 LEAST_SWAPS, ROLES_ORDERED, USUAL = 0.6, 48, 0.5
 LEAST_REPLACEMENT, LEAST_EXTRA_STEPS = 1.5, 1.4  # A cut by one page makes about 1 of either.
-MOST_BESIDES = 0.5
+MOST_BESIDES = 0.5  # Steps by which sets may differ besides a replacement.
 NEARLY_ALL = 0.8
 # Cosines above which two sets read the same things. Less will do where one is several times as long.
 SAME, SAME_BUT_FOR_LENGTH, FAR_LONGER = 0.9, 0.75, 2.5
@@ -34,13 +36,26 @@ def are_two_kinds(cloud: Cloud, side: np.ndarray) -> bool:
     usual = families.min(axis=0)[cloud.families] > USUAL
     if _is_replacement(families, sizes) or _swaps(cloud, side, _reach(per_strand * usual, cloud.roles)) > LEAST_SWAPS:
         return True
-    shorter, longer = np.sort(per_strand.sum(axis=1))
-    same = SAME_BUT_FOR_LENGTH if longer > FAR_LONGER * shorter else SAME
-    if cosine > SAME or _contents(cloud, views).prod(axis=0).sum() > same:
+    if cosine > SAME or read_the_same(cloud, side):
         return False
     needed = max(LEAST_AGREEING + cosine + MARGIN / np.sqrt(sizes.sum()), cloud.chance)
-    extra_steps = _extra_steps(_reach(per_strand, cloud.roles), sizes)
+    extra_steps = max(_extra_steps(_reach(per_strand, cloud.roles), sizes), _extra_steps(families, sizes))
     return bool(extra_steps > LEAST_EXTRA_STEPS or agreeing_steps(cloud, views) > needed)
+
+
+def read_the_same(cloud: Cloud, side: np.ndarray) -> bool:
+    """Whether sides 0 and 1 see the same pages, order and length apart."""
+    views = page_views(cloud, side)
+    shorter, longer = np.sort(views.sum(axis=1) / np.bincount(side, cloud.weights))
+    same = SAME_BUT_FOR_LENGTH if longer > FAR_LONGER * shorter else SAME
+    return bool(_contents(cloud, views).prod(axis=0).sum() > same)
+
+
+def are_far_apart(cloud: Cloud, side: np.ndarray) -> bool:
+    """Whether a wide, clear gap lies between sides 0 and 1. Among very short strands, any page makes one."""
+    first, second = unit(cloud.sums(side)[0])
+    length = np.average(np.bincount(cloud.owners), weights=cloud.weights)
+    return bool(first @ second < FAR_APART and length > VERY_SHORT) and _is_clear(cloud, side, first - second)
 
 
 def is_aimless(cloud: Cloud, members: np.ndarray) -> bool:
@@ -103,7 +118,7 @@ def _is_replacement(families: np.ndarray, sizes: np.ndarray) -> bool:
 
 
 def _extra_steps(reach: np.ndarray, sizes: np.ndarray) -> float:
-    """About how many roles nearly all of one side sees, and nearly none of the other, on the side that has more."""
+    """About how many steps nearly all of one side sees, and nearly none of the other, on the side that has more."""
     gaps, by_chance = reach - reach[::-1], (reach / sizes[:, None]).sum(axis=0)
     return float(((gaps**2 - by_chance) * (gaps > 0)).sum(axis=1).max())
 

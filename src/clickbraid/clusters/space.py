@@ -10,6 +10,8 @@ from clickbraid.alignment.sequences import Sequences
 from clickbraid.kernels.sparse import unit
 
 MOST_EXEMPLARS, MOST_EXEMPLAR_STEPS = 400, 4000
+# Each step of an exemplar is scored against each page, so a sample with very many pages gets fewer exemplars.
+MOST_PAGE_PAIRS, LEAST_EXEMPLAR_STEPS = 80_000_000, 800
 DIMENSIONS = 64
 LEAST_EIGENVALUE = 0.01
 
@@ -81,7 +83,8 @@ def in_order(strands: Sequences) -> Sequences:
 
 def _spread_evenly(strands: Sequences, counts: np.ndarray) -> np.ndarray:
     """Exemplars at even intervals. A random draw could miss a rare kind."""
-    wanted = min(MOST_EXEMPLARS, int(MOST_EXEMPLAR_STEPS / strands.lengths.mean()))
+    steps = np.clip(MOST_PAGE_PAIRS / len(strands.pages), LEAST_EXEMPLAR_STEPS, MOST_EXEMPLAR_STEPS)
+    wanted = min(MOST_EXEMPLARS, int(steps / strands.lengths.mean()))
     if len(strands) <= wanted:
         return np.arange(len(strands))
     reached = np.cumsum(np.sqrt(counts))

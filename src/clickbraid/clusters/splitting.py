@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clickbraid.clusters.contrast import CLOSE, are_two_kinds, role_places
+from clickbraid.clusters.contrast import CLOSE, are_far_apart, are_two_kinds, read_the_same, role_places
 from clickbraid.clusters.space import Cloud
 from clickbraid.kernels.sparse import unit
 
 # What a cluster's size adds to its score, for each factor of e. Without it a rare kind eats into a common one.
 PRIOR = 0.03
 ROUNDS = 6
+RELATED = 0.5  # Clusters whose centres have a lower cosine are never one kind.
 AXES_TRIED, COMMONEST = 4, 24
 LEAST_SHARE, LEAST_STRANDS = 0.005, 4
 
@@ -61,10 +62,11 @@ def merge_same_kinds(cloud: Cloud, labels: np.ndarray) -> np.ndarray:
     while True:
         centres = unit(cloud.sums(labels)[0])
         cosines = centres @ centres.T
-        close = [pair for pair in combinations(range(len(centres)), 2) if cosines[pair] > CLOSE]
+        close = [pair for pair in combinations(range(len(centres)), 2) if cosines[pair] > RELATED]
         for pair in sorted(close, key=lambda pair: -cosines[pair]):
             both = np.isin(labels, pair)
-            if not are_two_kinds(cloud.only(both), (labels[both] == pair[1]).astype(np.int64)):
+            union, side = cloud.only(both), (labels[both] == pair[1]).astype(np.int64)
+            if (cosines[pair] > CLOSE or read_the_same(union, side)) and not are_two_kinds(union, side):
                 labels = merge(cloud, labels, *pair)
                 break
         else:
@@ -101,7 +103,7 @@ def settle(cloud: Cloud, labels: np.ndarray) -> tuple[Centres, np.ndarray]:
     return centres, labels
 
 
-def _best_split(cloud: Cloud, smallest: float) -> Split | None:
+def _best_split(cloud: Cloud, smallest: float, *, look_ahead: bool = True) -> Split | None:
     """The cut that gains most, preferring those that make two kinds."""
     tried = []
     for centres, side in cuts(cloud):
@@ -111,7 +113,14 @@ def _best_split(cloud: Cloud, smallest: float) -> Split | None:
     for split, side, size in tried:
         if size >= smallest and are_two_kinds(cloud, side):
             return split._replace(two_kinds=True)
-    return tried[0][0] if tried else None
+    if not tried:
+        return None
+    split, side, size = tried[0]
+    # Where each half is a mix of kinds, their differences blur. Kinds within a half show that the cut was real.
+    if look_ahead and size >= smallest and are_far_apart(cloud, side):
+        halves = (_best_split(cloud.only(side == half), smallest, look_ahead=False) for half in (0, 1))
+        return split._replace(two_kinds=any(half and half.two_kinds for half in halves))
+    return split
 
 
 def cuts(cloud: Cloud) -> Iterator[tuple[Centres, np.ndarray]]:
