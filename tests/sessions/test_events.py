@@ -94,6 +94,7 @@ def test_a_named_event_follows_a_step_of_its_own_tab_and_session():
         ("user_id", 48218, "/48218/48218.pdf", "/{id}/{id}.pdf"),
         ("user_id", 4821, "/4821/item/48210/14821", "/{id}/item/48210/14821"),
         ("user_id", "ann|b", "/for/ann%7Cb", "/for/{id}"),
+        ("user_id", "zebedee", "/account-zebedee", "/account-{id}"),
         ("user_id", 3, "/page/3", "/page/3"),
         ("user_id", 48218, "48218", "48218"),
         ("session_id", "sid100x", "/cart/sid100x", "/cart/{id}"),
@@ -111,6 +112,8 @@ def test_a_rows_own_id_is_masked_in_queries_and_referrers():
 
 
 def test_so_is_a_logs_user_name():
-    log = requests([hit(0, "/zebedee/settings?page=zebedee", "/zebedee", user="zebedee"), hit(1, "/zebra", user="zeb")])
+    log = requests(
+        [hit(0, "/zebedee/settings?page=zebedee", "/zebedee", user="zebedee"), hit(1, "/shops", "/", user="shop")]
+    )
     rows = screen(log.with_row_index("position"), VisitOptions()).rows.select("path", "query", "referrer")
-    assert rows.rows() == [("/{user}/settings", "page={user}", SITE + "/{user}"), ("/zebra", None, None)]
+    assert rows.rows() == [("/{user}/settings", "page={user}", SITE + "/{user}"), ("/shops", None, SITE + "/")]

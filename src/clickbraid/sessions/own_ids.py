@@ -2,18 +2,19 @@
 
 import polars as pl
 
-from clickbraid.pages.urls import decode
+from clickbraid.pages.urls import ORIGIN, decode
 from clickbraid.tables.distinct import per_distinct
 
 TOO_SHORT = r"^(?:.{0,2}|[0-9]{3})$"  # User 3 has nothing to do with /page/3.
 
 
 def mask_own_ids(urls: pl.Series, ids: list[pl.Series], mask: str) -> pl.Series:
-    """Put `mask` where a path segment or a query value begins with one of its row's ids, as a whole word."""
+    """Put `mask` where a path or a query has one of its row's ids as a whole word. A host is left alone."""
     url, own = pl.col("url"), pl.col("own")
     # Polars takes no pattern that differs by row, so a NUL stands in for the id meanwhile.
-    marked = url.str.split(own).list.join("\0")
-    masked = marked.str.replace_all(r"([/=])\x00\B", "${1}" + mask).str.split("\0").list.join(own)
+    origin = url.str.extract(ORIGIN, 0).fill_null("").str.strip_suffix("/")
+    marked = url.str.strip_prefix(origin).str.split(own).list.join("\0")
+    masked = origin + marked.str.replace_all(r"([[:punct:]])\x00\B", "${1}" + mask).str.split("\0").list.join(own)
     urls = urls.cast(pl.String)
     plain = per_distinct(urls, decode)
     for column in ids:
