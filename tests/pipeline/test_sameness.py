@@ -25,6 +25,7 @@ def assert_same(result, expected):
 @pytest.fixture
 def tiny_partitions(monkeypatch):
     monkeypatch.setattr(workspace, "MOST_ROWS", 1500)
+    monkeypatch.setattr(workspace, "PARTITIONS_PER_PART", 1)
     monkeypatch.setattr(workspace, "SHELF_SHARE", 0)
 
 

@@ -126,9 +126,10 @@ def dropped(inputs: Inputs, output: TableFile, quiet: Quiet = False, **options: 
     """Write every line that is not a page view, with its reason, addresses included."""
     with running(quiet, options.pop("threads")) as terminal:
         from clickbraid.cli.jobs import open_job
+        from clickbraid.pipeline.frames import SESSIONS_ONLY
         from clickbraid.pipeline.listing import list_dropped
 
-        with open_job(terminal, inputs, options, [output], separator="none", paths="none") as job:
+        with open_job(terminal, inputs, options | SESSIONS_ONLY, [output]) as job:
             job.write(list_dropped(job.source, job.settings, job.workspace), output, "lines")
 
 

@@ -73,10 +73,10 @@ def _views(terminal: Terminal, inputs: list[str], options: dict[str, Any]) -> tu
     """The input's views, the site map if one was given, and the seed."""
     from clickbraid.cli.jobs import open_job
     from clickbraid.pages import read_links
-    from clickbraid.pipeline.frames import find_views
+    from clickbraid.pipeline.frames import SESSIONS_ONLY, find_views, sessions_only
 
-    with open_job(terminal, inputs, options, separator="none", paths="none") as job:
-        views = find_views(job.source, job.settings, job.workspace).drop("strand", "strand_confidence").collect()
+    with open_job(terminal, inputs, options | SESSIONS_ONLY) as job:
+        views = sessions_only(find_views(job.source, job.settings, job.workspace))
     terminal.end_progress()
     links = job.settings.model.links
     return views, read_links(links) if links else None, job.settings.model.seed

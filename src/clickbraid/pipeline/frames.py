@@ -40,7 +40,7 @@ def sessionize(requests: Any, *, config: Config = None, **options: Any) -> pl.Da
     settings = settings_of(chosen_options(config, options) | SESSIONS_ONLY)
     source = open_input(requests, settings.read)
     with Workspace() as workspace:
-        return _collected(_views(take_in(source, settings.visits, workspace), settings, workspace))
+        return sessions_only(_views(take_in(source, settings.visits, workspace), settings, workspace))
 
 
 def read_events(inputs: Any, *, config: Config = None, **options: Any) -> pl.DataFrame:
@@ -65,7 +65,7 @@ def read_events(inputs: Any, *, config: Config = None, **options: Any) -> pl.Dat
         name = source.files[0] if source.files else "The input"
         raise InputError(f"{name} is a server log, not an event table. Use read_log, then sessionize.")
     with Workspace() as workspace:
-        return _collected(find_views(source, settings, workspace))
+        return sessions_only(find_views(source, settings, workspace))
 
 
 def find_views(source: Input, settings: Settings, workspace: Workspace) -> pl.LazyFrame:
@@ -81,5 +81,6 @@ def _views(taken: Partitioned, settings: Settings, workspace: Workspace) -> pl.L
     return views.with_columns(**own_ids(views))
 
 
-def _collected(views: pl.LazyFrame) -> pl.DataFrame:
-    return views.drop("strand", "strand_confidence").collect()
+def sessions_only(views: pl.LazyFrame) -> pl.DataFrame:
+    """Collect views, less the columns of the stages that `SESSIONS_ONLY` switches off."""
+    return views.drop("strand", "strand_confidence", "inferred").collect()

@@ -12,10 +12,8 @@ from clickbraid.pipeline.piles import Part, Pile, Shelf
 from clickbraid.pipeline.workspace import Workspace
 from clickbraid.read import Chunk, Input, Piece, read_chunks, read_piece
 from clickbraid.sessions import VisitOptions, link_ids, needs_linking, screen
-from clickbraid.threads import in_threads
 
 KEY = "visitor_key"
-FRAME_ROWS_PER_CHUNK = 200_000
 
 
 class Screened(NamedTuple):
@@ -58,22 +56,12 @@ def take_in(source: Input, options: VisitOptions, workspace: Workspace) -> Parti
     return partitioned
 
 
-def take_in_frame(requests: pl.DataFrame, options: VisitOptions, workspace: Workspace) -> Partitioned:
-    """The same for requests that were read already."""
-    numbered = requests.with_columns(position=pl.int_range(pl.len()))
-    slices = list(numbered.iter_slices(FRAME_ROWS_PER_CHUNK)) or [numbered]
-    return _partition([_shelve(in_threads(partial(_screen, options=options), slices), workspace.shelf())], workspace)
-
-
-def _screen(rows: pl.DataFrame, options: VisitOptions) -> Screened:
-    kept, dropped = screen(rows, options)
-    return Screened(kept, Ledger(len(rows), dropped=reasons(dropped)), 0)
-
-
 def _screen_chunk(chunk: Chunk, options: VisitOptions) -> Screened:
-    rows, ledger, _ = _screen(chunk.rows, options)
-    ledger.add(Ledger(len(chunk.rejected), rejected=reasons(chunk.rejected), warnings=list(chunk.warnings)))
-    return Screened(rows, ledger, chunk.size)
+    kept, dropped = screen(chunk.rows, options)
+    lines = len(chunk.rows) + len(chunk.rejected)
+    return Screened(
+        kept, Ledger(lines, reasons(chunk.rejected), reasons(dropped), warnings=[*chunk.warnings]), chunk.size
+    )
 
 
 def _take_piece(piece: Piece, options: VisitOptions, shelf: Shelf) -> Intake:

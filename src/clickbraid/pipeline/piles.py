@@ -12,7 +12,7 @@ import polars as pl
 from clickbraid.tables.writing import writing_to
 
 ROWS_PER_MARK = 256
-ROWS_PER_GROUP = 16_384  # Parquet skips the row groups outside a range, so they must be small.
+ROWS_PER_GROUP = 8192  # Parquet skips the row groups outside a range, so they must be small.
 
 
 class Part(NamedTuple):

@@ -27,7 +27,7 @@ class PathFinder(Record, frozen=True):
         return Separator.from_model(self.separator).transform(views)
 
     def complete(self, views: pl.DataFrame) -> pl.DataFrame:
-        return self.paths.complete(views) if self.paths else views
+        return self.paths.complete(views) if self.paths else views.with_columns(inferred=False)
 
 
 class Kinds(Record, frozen=True):

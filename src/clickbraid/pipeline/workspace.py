@@ -21,10 +21,11 @@ from clickbraid.pipeline.piles import Pile, Shelf
 from clickbraid.threads import Item, Outcome, in_threads, thread_count
 
 USUAL_MEMORY, MACHINE_SHARE = 1500 * 2**20, 0.75
-FIXED_MEMORY = 700 * 2**20  # The libraries, the reader's buffers and the fitting sample.
-LEAST_ROOM = 16 * 2**20
+FIXED_MEMORY = 600 * 2**20  # The libraries, the reader's buffers and the fitting sample.
+LEAST_ROOM = 128 * 2**20
 SHELF_SHARE = 0.15
-BYTES_PER_ROW = 1600  # At the peak of a partition's processing.
+PARTITIONS_PER_PART = 4  # Waiting rows are small, and each partition has to look into every part.
+BYTES_PER_ROW = 1800  # At the peak of a partition's processing.
 MOST_ROWS = 500_000  # Larger partitions are no faster,
 FEWEST_ROWS = 40_000  # and smaller ones aren't worth a thread.
 RETRIES = 2
@@ -88,7 +89,8 @@ class Workspace:
 
     def shelf(self) -> Shelf:
         """Room for one table. A cluster's workers keep nothing in memory, so that losing one loses no rows."""
-        return Shelf(self._scratch.folder, 0 if self.client else self.room * SHELF_SHARE, self.rows_per_partition)
+        room = 0 if self.client else self.room * SHELF_SHARE
+        return Shelf(self._scratch.folder, room, self.rows_per_partition * PARTITIONS_PER_PART)
 
     def split(self, pile: Pile) -> list[Pile]:
         """Ranges that each fit in memory, and that keep all threads busy to the end."""

@@ -13,15 +13,10 @@ from pathlib import Path
 from filelock import FileLock
 
 from clickbraid.errors import OptionError
+from clickbraid.read.inputs import RESULT_FILES
 from clickbraid.results.files import check_can_hold_files, spare_inputs
 
-MODEL, VIEWS, SESSIONS, REPORT, SUMMARY = FILES = (
-    "model.clickbraid",
-    "views.parquet",
-    "sessions.parquet",
-    "report.html",
-    "summary.json",
-)
+MODEL, VIEWS, SESSIONS, REPORT, SUMMARY = FILES = RESULT_FILES
 LOCK, DRAFT, READY = ".clickbraid-lock", ".clickbraid-draft", ".clickbraid-ready"
 
 
