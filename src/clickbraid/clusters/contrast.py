@@ -8,7 +8,7 @@ from clickbraid.kernels.sparse import unit
 # Where the centres have a cosine above CLOSE, the sets must be CLEAR_GAP standard deviations apart.
 CLOSE, CLEAR_GAP = 0.7, 4
 FAR_APART, VERY_SHORT = 0.8, 3.5
-# Only the order of the commonest roles counts, and only in families that most strands of both sets see.
+# Only the order of the commonest roles counts, and of items only if most strands of both sets see their family.
 LEAST_SWAPS, ROLES_ORDERED, USUAL = 0.6, 48, 0.5
 LEAST_REPLACEMENT, LEAST_EXTRA_STEPS = 1.5, 1.4  # A cut by one page makes about 1 of either.
 MOST_BESIDES = 0.5  # Steps by which sets may differ besides a replacement.
@@ -32,15 +32,16 @@ def are_two_kinds(cloud: Cloud, side: np.ndarray) -> bool:
     views = page_views(cloud, side)
     per_strand = views / sizes[:, None]
     families = _reach(per_strand, cloud.families)
-    # A stray page is early in some strands and late in others, which is no change of route.
-    usual = families.min(axis=0)[cloud.families] > USUAL
-    if _is_replacement(families, sizes) or _swaps(cloud, side, _reach(per_strand * usual, cloud.roles)) > LEAST_SWAPS:
+    margin = 1 / np.sqrt(sizes.min())  # A few strands can be found that share almost anything.
+    # Stray items add up to a common role that is early in some strands and late in others. That is no change of route.
+    usual = (families.min(axis=0)[cloud.families] > USUAL) | (np.bincount(cloud.roles)[cloud.roles] == 1)
+    if _is_replacement(families, margin) or _swaps(cloud, side, _reach(per_strand * usual, cloud.roles)) > LEAST_SWAPS:
         return True
     if cosine > SAME or read_the_same(cloud, side):
         return False
     needed = max(LEAST_AGREEING + cosine + MARGIN / np.sqrt(sizes.sum()), cloud.chance)
     extra_steps = max(_extra_steps(_reach(per_strand, cloud.roles), sizes), _extra_steps(families, sizes))
-    return bool(extra_steps > LEAST_EXTRA_STEPS or agreeing_steps(cloud, views) > needed)
+    return bool(extra_steps > LEAST_EXTRA_STEPS + margin or agreeing_steps(cloud, views) > needed)
 
 
 def read_the_same(cloud: Cloud, side: np.ndarray) -> bool:
@@ -110,11 +111,10 @@ def _contents(cloud: Cloud, views: np.ndarray) -> np.ndarray:
     return unit(views.astype(np.float32) @ cloud.page_points)
 
 
-def _is_replacement(families: np.ndarray, sizes: np.ndarray) -> bool:
+def _is_replacement(families: np.ndarray, margin: float) -> bool:
     """Whether each side sees a family that the other doesn't, and they are otherwise alike."""
     gaps = np.sort(families[0] - families[1])
-    stands_out = gaps[-1] - gaps[0] > LEAST_REPLACEMENT + 1 / np.sqrt(sizes.min())
-    return bool(stands_out and (gaps[1:-1] ** 2).sum() < MOST_BESIDES)
+    return bool(gaps[-1] - gaps[0] > LEAST_REPLACEMENT + margin and (gaps[1:-1] ** 2).sum() < MOST_BESIDES)
 
 
 def _extra_steps(reach: np.ndarray, sizes: np.ndarray) -> float:

@@ -47,7 +47,7 @@ def split_into_kinds(cloud: Cloud, most: int, *, least: int = 1, labels: np.ndar
         offers = {label: split for label, split in splits.items() if split and (split.two_kinds or count < least)}
         if not offers:
             break
-        label = max(offers, key=lambda label: (offers[label].two_kinds, offers[label].gain))
+        label = max(offers, key=lambda label: offers[label].gain)
         del splits[label]
         members = np.flatnonzero(labels == label)
         side = offers[label].centres.nearest(cloud.points[members])
