@@ -72,3 +72,11 @@ def test_a_tiny_first_period_does_not_stop_later_kinds_being_learned():
     model = Clusterer(n_clusters=1).fit(tiny).model_
     model, _ = add_new_kinds(month(1), model, learn_profiles(tiny, model.assign(tiny), model), tiny.lazy())
     assert (model.assign(month(2))["cluster"] > 0).mean() > 0.85
+
+
+def test_a_new_kind_does_not_take_over_a_similar_one_that_was_away():
+    first, later = (views_of({path: 50}, {"/x /y /z": 50}) for path in ("/a /b /c /d", "/a /b /c /e"))
+    old, fresh = (Clusterer().fit(views).model_ for views in (first, later))
+    model = old.extended(fresh, [fresh.assign(later)["cluster"][0]])
+    assert model.assign(later)["cluster"][0] == old.n_clusters
+    assert model.assign(first).equals(old.assign(first))

@@ -28,7 +28,7 @@ class Layer(Record, frozen=True):
 
 
 class ClusterModel(Record, frozen=True):
-    """The first layer is the fit. A later one adds clusters, numbered after the others, and has first say over them.
+    """The first layer is the fit. A later one adds clusters, numbered after the others, for strands it fits better.
 
     `cohesion` and `stability` have an entry from 0 to 1 for each cluster, or None where the method doesn't know.
     """
@@ -56,7 +56,9 @@ class ClusterModel(Record, frozen=True):
         for layer in self.layers if len(views) else ():
             found = layer.model.assign(views, runs)
             cluster = renumber(found.cluster, layer.clusters, first)
-            taken = (cluster != UNCLASSIFIED) | (layer is self.layers[0])
+            # Only the default method's fits are on the scale of a later layer's.
+            better = (found.fit > labels.fit) | (labels.cluster == UNCLASSIFIED) | (self.method != "auto")
+            taken = (cluster != UNCLASSIFIED) & better | (layer is self.layers[0])
             labels.cluster[taken], labels.fit[taken] = cluster[taken], found.fit[taken]
             first += len(layer.clusters)
         return strand_table(views, runs, labels)
