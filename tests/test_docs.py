@@ -12,7 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 import clickbraid
-from clickbraid.cli import main
+from clickbraid.cli import app
 from clickbraid.pipeline.settings import FIELDS, chosen_options, settings_of
 
 ROOT = Path(__file__).parents[1]
@@ -25,10 +25,11 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relativ
 
 @each_page
 def test_examples_run(page, shop_log, shop_result, tmp_path, monkeypatch):
-    """`python`, `toml` and `sh` blocks run in order, beside a log and an event table. `text` blocks are only shown."""
+    """`python`, `toml` and `sh` blocks run in order, beside a log, events and a result. `text` blocks are only shown."""
     monkeypatch.chdir(tmp_path)
     shutil.copy(shop_log, "access.log")
     shop_result.views.filter(inferred=False).select("session", "time", "page").write_csv("events.csv")
+    shop_result.save("out")
     names = {}
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S):
         if language == "python":
@@ -38,7 +39,7 @@ def test_examples_run(page, shop_log, shop_result, tmp_path, monkeypatch):
             settings_of(chosen_options("site.toml", {}))
         elif language == "sh":
             for command in re.findall(r"^clickbraid (.*)", code, re.M):
-                ran = CliRunner().invoke(main, shlex.split(command, comments=True), catch_exceptions=False)
+                ran = CliRunner().invoke(app, shlex.split(command, comments=True), catch_exceptions=False)
                 assert ran.exit_code == 0, ran.output
 
 

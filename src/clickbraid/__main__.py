@@ -1,3 +1,3 @@
 from clickbraid.cli import main
 
-main(prog_name="clickbraid")
+main()

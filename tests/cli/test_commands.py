@@ -6,14 +6,14 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from clickbraid.cli import main
+from clickbraid.cli import app
 from clickbraid.results.folder import FILES
 
 FIREFOX = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
 
 
 def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def line(path="/", agent=FIREFOX):

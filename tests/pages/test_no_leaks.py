@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from clickbraid.cli import main
+from clickbraid.cli import app
 
 SITE = "https://www.shop.example"
 AGENT = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
@@ -99,7 +99,7 @@ def test_no_output_holds_a_secret(tmp_path, write, config):
     written = {}
     for command, target in (("analyze", out), ("sessions", out / "sessions.csv")):
         run = CliRunner().invoke(
-            main, [command, str(source), "-o", str(target), "--config", str(tmp_path / "config.toml")]
+            app, [command, str(source), "-o", str(target), "--config", str(tmp_path / "config.toml")]
         )
         assert run.exit_code == 0, run.output
         written[command] = run.output

@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 
 import clickbraid as cb
 from clickbraid.read import open_input, read_chunks
-from clickbraid.results.files import write_table
+from clickbraid.tables.files import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::clickbraid.ClickbraidWarning")
 

@@ -1,5 +1,6 @@
 """Robots that pose as browsers, told by all that a visitor does."""
 
+import numpy as np
 import polars as pl
 
 from clickbraid.clean.lines import one_a_second
@@ -49,7 +50,7 @@ class Habits(Record, frozen=True):
 
 def profile_visitors(requests: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataFrame:
     """Count what each visitor did, from its traced requests with their reasons, and its lines of evidence."""
-    step, source, gap = pl.col("reason").is_null(), pl.col("source"), pl.col("gap")
+    key, step, source, gap = pl.col("visitor_key"), pl.col("reason").is_null(), pl.col("source"), pl.col("gap")
     paced = step & (gap > AT_ONCE) & ~pl.col("again")
     steady, series = pl.col("steady"), pl.col("series")
     first_series = pl.when(gap.is_null()).then(series).forward_fill()
@@ -71,11 +72,13 @@ def profile_visitors(requests: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataF
         "cached": pl.col("status") == 304,
         "linked_downloads": step & (pl.col("kind") == "download") & pl.col("referrer").is_not_null(),
     }
-    firsts = ("time", "address", "browser", "trusted", "entered")
-    visitors = (
-        requests.with_columns(**signs, entered=source != "internal")
-        .group_by("visitor_key")
-        .agg(pl.first(*firsts), pl.sum(*signs), requests=pl.len())
+    firsts = ("time", "address", "browser", "trusted")
+    # The rows are in order of visitor, and adding up runs is several times faster than grouping.
+    starts = requests.select(key.ne_missing(key.shift()).arg_true()).to_series().to_numpy()
+    shown = requests.lazy().select(sign.fill_null(False).alias(name) for name, sign in signs.items()).collect()
+    visitors = requests.select("visitor_key", *firsts, entered=source != "internal")[starts].with_columns(
+        *(pl.Series(sign.name, np.add.reduceat(sign.to_numpy(), starts, dtype=np.int32)) for sign in shown),
+        requests=np.diff(starts, append=len(requests)),
     )
     is_asset, second = pl.col("kind") == "asset", pl.col("time").dt.epoch("s")
     assets = evidence.filter(is_asset).group_by("visitor_key").agg(first_asset=pl.min("time"))

@@ -18,9 +18,11 @@ def are_polls(traced: pl.DataFrame, evidence: pl.DataFrame) -> pl.Series:
     The first is one too, unless it showed a page: the visitor came to it directly, loaded assets or clicked on.
     """
     series, interval = pl.col("series"), pl.col("interval")
+    counts = traced["series"].value_counts()
+    repeated = counts.filter(pl.col("count") > CALL_TICKS + 1)["series"]
     columns = ("visitor_key", "time", "path", "query", "page", "referrer", "source", "gap", "again", "steady")
     rows = traced.select(*columns, "referred", "series").with_row_index()
-    rows = rows.filter(pl.len().over(series) > CALL_TICKS + 1).sort(series, "index")
+    rows = rows.filter(series.is_in(repeated.implode())).sort(series, "index")
     rows = rows.with_columns(
         interval=pl.when(series == series.shift()).then(pl.col("time").diff().dt.total_microseconds() / 1e6),
         called=(pl.col("source") == "internal") & (pl.col("referrer") != pl.col("page")) & ~pl.col("referred"),

@@ -26,19 +26,21 @@ def why_no_step(traced: pl.DataFrame, calls: Calls, disabled: tuple[str, ...]) -
 
 def _form_step() -> pl.Expr:
     """A form that was answered with a redirect is a step, unless it lands on the page that it is named after."""
-    landing = pl.col("path").shift(-1).str.strip_chars_end("/")
+    redirected_form = SUBMITTED & pl.col("status").is_in([302, 303])
+    form = pl.when(redirected_form).then("path")
+    landing = pl.when(redirected_form).then(pl.col("path").shift(-1)).str.strip_chars_end("/")
     namesake = (pl.col("gap").shift(-1) <= REDIRECT_FOLLOWED_WITHIN) & (landing != "")
-    namesake &= (pl.col("path") + "/").str.contains(landing + "/", literal=True)
-    return SUBMITTED & pl.col("status").is_in([302, 303]) & ~namesake.fill_null(False)
+    namesake &= (form + "/").str.contains(landing + "/", literal=True)
+    return redirected_form & ~namesake.fill_null(False)
 
 
 def _repeated_downloads(requests: pl.DataFrame) -> pl.Series:
     """Whether each request goes on with a download that the visitor has lately begun."""
-    is_download = pl.col("kind") == "download"
-    downloads = requests.select("visitor_key", "page", "time", "kind", "status").with_row_index()
-    downloads = downloads.filter(pl.col("page").is_in(pl.col("page").filter(is_download).implode()), ~REDIRECTED)
-    pause = pl.col("time").diff().dt.total_seconds().over("visitor_key", "page")
-    repeated = downloads.filter(is_download, pause <= SAME_DOWNLOAD_WITHIN)["index"]
+    is_download, series = pl.col("kind") == "download", pl.col("series")
+    downloads = requests.select(series, "time", "kind", "status").with_row_index()
+    downloads = downloads.filter(series.is_in(series.filter(is_download).implode()), ~REDIRECTED).sort(series, "index")
+    soon_again = (series == series.shift()) & (pl.col("time").diff().dt.total_seconds() <= SAME_DOWNLOAD_WITHIN)
+    repeated = downloads.filter(is_download & soon_again)["index"]
     return pl.repeat(False, len(requests), eager=True).scatter(repeated, True)
 
 

@@ -11,7 +11,7 @@ from clickbraid.cli.terminal import Terminal
 from clickbraid.pipeline.settings import Settings, chosen_options, settings_of
 from clickbraid.pipeline.workspace import Workspace
 from clickbraid.read import Input, open_input
-from clickbraid.results.files import check_table_file, spare_inputs, write_table
+from clickbraid.tables.files import check_table_file, spare_inputs, write_table
 
 
 class Job(NamedTuple):

@@ -1,14 +1,12 @@
 """What surrounds every command: its threads, progress, warnings, and errors as exit statuses."""
 
-import gc
 import io
 import os
-import signal
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import typer
 from rich.console import Console
@@ -21,7 +19,6 @@ if TYPE_CHECKING:
 
 UNUSABLE_INPUT, WRONG_CALL = 1, 2
 SECONDS_BEFORE_PROGRESS = 0.7
-OBJECTS_BETWEEN_COLLECTIONS = 500_000  # At Python's 700, collecting takes a fifth of the time spent on imports.
 
 
 class Terminal:
@@ -82,10 +79,6 @@ def running(quiet: bool = False, threads: int | None = None) -> Iterator[Termina
         os.environ["POLARS_MAX_THREADS"] = str(threads)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A pipe's encoding may have no arrows.
-    for ending in (number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")):
-        if signal.getsignal(ending) == signal.SIG_DFL:  # Under nohup, it is to be ignored.
-            signal.signal(ending, _unwind)
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     terminal = Terminal(quiet)
 
     from clickbraid.kernels.jit import on_first_compile
@@ -102,8 +95,3 @@ def running(quiet: bool = False, threads: int | None = None) -> Iterator[Termina
         raise typer.Exit(WRONG_CALL if isinstance(error, OptionError) else UNUSABLE_INPUT) from error
     finally:
         terminal.end_progress()
-
-
-def _unwind(number: int, frame: Any) -> None:
-    """Leave by an exception, as on Ctrl-C, so that spilled files are removed."""
-    raise SystemExit(128 + number)

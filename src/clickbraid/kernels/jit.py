@@ -12,7 +12,7 @@ from zlib import crc32
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,27 +32,27 @@ def subroutine(function: Function) -> Function:
     return _compiled(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-def _compiled(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+def _compiled(function: Function, **options: Any) -> Function:
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # No folder is writable, so every run compiles.
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
+class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
+        super().__init__(function)  # type: ignore[no-untyped-call]
         self._sources = _source_digest(function.__module__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba would first import its whole compiler, and SciPy, which machine code has no need of."""
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            return self._load_overload(signature, context)  # type: ignore[no-untyped-call]
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         """Numba notices changes only to a kernel's own file, though what it calls is compiled into it."""
-        return (*super()._index_key(signature, codegen), self._sources)
+        return (*super()._index_key(signature, codegen), self._sources)  # type: ignore[no-untyped-call]
 
 
 @cache

@@ -9,7 +9,7 @@ from uuid import uuid4
 import numpy as np
 import polars as pl
 
-from clickbraid.tables.writing import writing_to
+from clickbraid.tables.files import writing_to
 
 ROWS_PER_MARK = 256
 ROWS_PER_GROUP = 8192  # Parquet skips the row groups outside a range, so they must be small.

@@ -11,7 +11,7 @@ from clickbraid.read.files import File
 from clickbraid.read.formats import looks_cut
 
 MAX_LINE = 1 << 20
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 24 << 20
 BLOCK_LINES = 1 << 18
 DOCKER_PIECE = 1 << 14
 OFFSET_BITS = 40

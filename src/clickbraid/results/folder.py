@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from clickbraid.errors import OptionError
 from clickbraid.read.inputs import RESULT_FILES
-from clickbraid.results.files import check_can_hold_files, spare_inputs
+from clickbraid.tables.files import check_can_hold_files, spare_inputs
 
 MODEL, VIEWS, SESSIONS, REPORT, SUMMARY = FILES = RESULT_FILES
 LOCK, DRAFT, READY = ".clickbraid-lock", ".clickbraid-draft", ".clickbraid-ready"

@@ -14,7 +14,7 @@ from clickbraid.report import render_report
 from clickbraid.results.folder import MODEL, REPORT, SESSIONS, SUMMARY, VIEWS, holds_result, reading, replacing
 from clickbraid.summary import Summary
 from clickbraid.summary.records import FORMAT_VERSION
-from clickbraid.tables.writing import writing_to
+from clickbraid.tables.files import writing_to
 
 
 class Versioned(msgspec.Struct):

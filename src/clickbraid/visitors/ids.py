@@ -64,7 +64,9 @@ def link_ids(partition: pl.DataFrame) -> pl.DataFrame:
     next id that its client shows, or else the last. A client uses the best kind of id that it ever shows.
     """
     columns = [column for column in ID_COLUMNS if has(partition, column)]
-    rows = partition
+    named = pl.col("visitor_key").filter(pl.any_horizontal(False, *(pl.col(name).is_not_null() for name in columns)))
+    has_id = partition.select(pl.col("visitor_key").is_in(named.implode())).to_series()
+    rows, others = partition.filter(has_id), partition.filter(~has_id)
     if "passing_id" in columns:
         rows = _follow_renewals(rows)
     if any(rows[column].has_nulls() for column in columns):
@@ -77,7 +79,7 @@ def link_ids(partition: pl.DataFrame) -> pl.DataFrame:
     if "user_key" in columns and "address" in rows.columns:
         linked = linked.with_columns(login_client=pl.when(pl.col("id") == _nearest("user_key")).then("visitor_key"))
     linked = linked.with_columns(pl.coalesce("id", name).alias(name) for name in replaced)
-    return linked.drop("id", *ID_COLUMNS, strict=False)
+    return pl.concat([linked, others], how="diagonal").drop("id", *ID_COLUMNS, strict=False)
 
 
 def split_shared_logins(linked: pl.DataFrame) -> pl.DataFrame:

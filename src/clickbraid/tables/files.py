@@ -8,8 +8,7 @@ from uuid import uuid4
 
 import polars as pl
 
-from clickbraid.errors import OptionError, choose
-from clickbraid.tables.writing import writing_to
+from clickbraid.errors import ClickbraidError, OptionError, choose
 
 ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 FORMULA_START = r"^([=+\-@\t\r])"
@@ -56,6 +55,15 @@ def write_table(table: pl.LazyFrame, file: Path) -> None:
     """Write a table in the format that the file's ending names."""
     with writing_to(file, "-o"), _replacing(file) as draft:
         SINKS[file.suffix.lower()](table, draft)
+
+
+@contextmanager
+def writing_to(place: object, option: str) -> Iterator[None]:
+    """Say where a write failed, and by which `option` to name another place. Polars' errors don't."""
+    try:
+        yield
+    except (OSError, pl.exceptions.ComputeError) as error:
+        raise ClickbraidError(f"Can't write to {place}: {error}. Make room, or name another with {option}.") from error
 
 
 @contextmanager
