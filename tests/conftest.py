@@ -1,3 +1,4 @@
+import fsspec
 import pytest
 from hypothesis import settings
 
@@ -18,3 +19,29 @@ def shop_log(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shop_result(shop_log):
     return cb.analyze(shop_log, goals=["/checkout/thanks"])
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    """An S3 mock that holds the empty bucket `site`. Every client is pointed at it, in child processes too."""
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    environment = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+        "AWS_ALLOW_HTTP": "true",
+        "AWS_ACCESS_KEY_ID": "none",
+        "AWS_SECRET_ACCESS_KEY": "none",
+        "AWS_REGION": "us-east-1",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": environment["AWS_ENDPOINT_URL"]})
+    system = fsspec.filesystem("s3")
+    system.mkdir("site")
+    yield system
+    system.rm("site", recursive=True)
+    server.stop()

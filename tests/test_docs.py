@@ -25,7 +25,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relativ
 
 @each_page
 def test_examples_run(page, shop_log, shop_result, tmp_path, monkeypatch):
-    """`python`, `toml` and `sh` blocks run in order, beside a log, events and a result. `text` blocks are only shown."""
+    """`python`, `toml` and `sh` blocks run in order, beside a log, events and a result. `text` is only shown."""
     monkeypatch.chdir(tmp_path)
     shutil.copy(shop_log, "access.log")
     shop_result.views.filter(inferred=False).select("session", "time", "page").write_csv("events.csv")

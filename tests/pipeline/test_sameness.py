@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 
 import clickbraid as cb
 from clickbraid.pipeline import workspace
+from clickbraid.read import inputs
 
 OPTIONS = {"goals": ["/checkout/thanks"]}
 
@@ -73,7 +74,7 @@ def test_on_any_number_of_threads(shop_log, shop_result, tmp_path, threads):
     assert_same(cb.load(tmp_path), shop_result)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def client():
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster, Client(cluster) as client:
@@ -93,3 +94,12 @@ def test_on_a_cluster_that_loses_a_worker(client, rotated, shop_result, tiny_par
 
     assert_same(cb.analyze(rotated, scheduler=client, progress=kill_midway, **OPTIONS), shop_result)
     assert victim not in client.run(os.getpid).values()
+
+
+def test_on_a_cluster_that_shares_only_s3(bucket, client, shop_log, shop_result, monkeypatch):
+    monkeypatch.setattr(inputs, "PIECE_BYTES", 2_000_000)
+    bucket.put(str(shop_log), "site/access.log")
+    result = cb.analyze("s3://site/access.log", scheduler=client, spill_dir="s3://site/spill", **OPTIONS)
+    assert_same(result, shop_result)
+    bucket.invalidate_cache()
+    assert bucket.find("site") == ["site/access.log"]

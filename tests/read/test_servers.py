@@ -9,7 +9,6 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
-import fsspec
 import pytest
 
 import clickbraid as cb
@@ -82,27 +81,6 @@ def test_what_nginx_wrote(nginx_logs, name):
     assert set(log.requests["ip"]) == {"127.0.0.1"}
     assert abs(log.requests["time"][0].timestamp() - time.time()) < 600
     assert len(log.rejected) == 1
-
-
-@pytest.fixture
-def bucket(monkeypatch):
-    from moto.server import ThreadedMotoServer
-
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
-    server.start()
-    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    settings = {
-        "endpoint_url": endpoint,
-        "key": "none",
-        "secret": "none",
-        "client_kwargs": {"region_name": "eu-west-1"},
-    }
-    monkeypatch.setitem(fsspec.config.conf, "s3", settings)
-    system = fsspec.filesystem("s3")
-    system.mkdir("site")
-    yield system
-    server.stop()
 
 
 def test_s3(bucket, monkeypatch):
