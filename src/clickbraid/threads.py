@@ -1,8 +1,11 @@
 """Kernels are serial and release the GIL. This is where they get their threads."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 import polars as pl
@@ -11,9 +14,21 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
+_most: ContextVar[int] = ContextVar("most", default=sys.maxsize)
+
+
 def thread_count() -> int:
-    """As many as Polars has: it honours POLARS_MAX_THREADS and a container's CPU limit."""
-    return pl.thread_pool_size()
+    """As many as Polars has, which honours POLARS_MAX_THREADS and a container's CPU limit, unless held to fewer."""
+    return min(pl.thread_pool_size(), _most.get())
+
+
+@contextmanager
+def at_most_threads(count: int) -> Iterator[None]:
+    before = _most.set(count)
+    try:
+        yield
+    finally:
+        _most.reset(before)
 
 
 def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:

@@ -82,7 +82,7 @@ RESOURCES = Panel(
     "Resources",
     [
         Option("threads", int, "N", "All cores unless given."),
-        Option("memory", str, "SIZE", "About how much to use: 1.5GB unless given. The rest is spilled."),
+        Option("memory", str, "SIZE", "About how much to use: 750MB a thread unless given. The rest is spilled."),
         Option("spill_dir", str, "DIR", "Where to spill. With --scheduler, a folder or URL that all workers share."),
         Option("scheduler", str, "ADDRESS", "Run on this Dask cluster."),
     ],

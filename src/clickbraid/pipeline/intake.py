@@ -8,12 +8,14 @@ import polars as pl
 
 from clickbraid.errors import warn
 from clickbraid.pipeline.ledger import Ledger, reasons
-from clickbraid.pipeline.piles import Part, Pile, Shelf
+from clickbraid.pipeline.piles import Part, Pile, Shelf, scan_parts
 from clickbraid.pipeline.workspace import Workspace
 from clickbraid.read import Chunk, Input, Piece, read_chunks, read_piece
 from clickbraid.sessions import VisitOptions, link_ids, needs_linking, screen
 
 KEY = "visitor_key"
+MOST_ROWS_OF_A_VISITOR = 2_000_000  # They have to be in memory together.
+FLOOD = "visitor too large"
 
 
 class Screened(NamedTuple):
@@ -36,10 +38,14 @@ class Intake(NamedTuple):
 
 
 class Partitioned(NamedTuple):
-    """An input's partitions, in rising ranges of keys, and the account of its lines so far."""
+    """An input's partitions, in rising ranges of keys, and the account of its lines so far.
+
+    `refused` has the `position` and `reason` of the rows that are in no partition though screening kept them.
+    """
 
     partitions: list[Pile]
     ledger: Ledger
+    refused: pl.LazyFrame
 
 
 def take_in(source: Input, options: VisitOptions, workspace: Workspace) -> Partitioned:
@@ -94,12 +100,21 @@ def _partition(intakes: list[Intake], workspace: Workspace) -> Partitioned:
     ledger = Ledger()
     for intake in intakes:
         ledger.add(intake.ledger)
-    partitions = workspace.split(Pile([part for intake in intakes for part in intake.parts], KEY))
+    pile = Pile([part for intake in intakes for part in intake.parts], KEY)
     if any(intake.has_ids for intake in intakes):
         # One cookie can be seen at several addresses, whose rows must now come together.
-        linked = workspace.map("Following ids", partial(_link, shelf=workspace.shelf()), partitions)
-        partitions = workspace.split(Pile(list(linked), KEY))
-    return Partitioned(partitions, ledger)
+        linked = workspace.map("Following ids", partial(_link, shelf=workspace.shelf()), workspace.split(pile))
+        pile = Pile(list(linked), KEY)
+    refused = pl.LazyFrame(schema={"position": pl.Int64})
+    if floods := pile.keys_with_more_rows_than(MOST_ROWS_OF_A_VISITOR):
+        refused = scan_parts(pile.parts).filter(pl.any_horizontal(pl.col(KEY) == key for key in floods))
+        ledger.dropped[FLOOD] = sum(floods.values())
+        ledger.warnings.append(
+            f"{ledger.dropped[FLOOD]:,} lines are left out because one visitor can have at most "
+            f"{MOST_ROWS_OF_A_VISITOR:,}. If they are a proxy's, have the server log the client's address or a cookie."
+        )
+    partitions = workspace.split(pile._replace(left_out=tuple(floods)))
+    return Partitioned(partitions, ledger, refused.select("position", reason=pl.lit(FLOOD)))
 
 
 def _link(partition: Pile, shelf: Shelf) -> Part:

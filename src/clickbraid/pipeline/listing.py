@@ -41,7 +41,8 @@ def list_dropped(source: Input, settings: Settings, workspace: Workspace) -> pl.
     """
     taken = take_in(source, settings.visits, workspace)
     judge = partial(_judge, finder=Sample(taken, settings).finder, options=settings.visits, shelf=workspace.shelf())
-    judged = list(workspace.map("Following visitors", judge, taken.partitions))
+    parts = list(workspace.map("Following visitors", judge, taken.partitions))
+    judged = pl.concat([scan_parts(parts), taken.refused])
     chunks = read_chunks(source, then=partial(_dropped_lines, judged=judged, options=settings.visits))
     return scan_parts(workspace.output_shelf.keep_all(chunks))
 
@@ -50,9 +51,10 @@ def _judge(partition: Pile, finder: PathFinder, options: VisitOptions, shelf: Sh
     return shelf.keep(find_sessions(partition.load(), finder.rules, options, finder.links).dropped, KEY)
 
 
-def _dropped_lines(chunk: Chunk, judged: list[Part], options: VisitOptions) -> pl.DataFrame:
+def _dropped_lines(chunk: Chunk, judged: pl.LazyFrame, options: VisitOptions) -> pl.DataFrame:
     first, last = (chunk.rows[KEY][0], chunk.rows[KEY][-1]) if len(chunk.rows) else (0, 0)
-    dropped = pl.concat([screen(chunk.rows, options).dropped, Pile(judged, KEY, first, last + 1).load()])
+    in_chunk = judged.filter(pl.col(KEY).is_between(first, last))
+    dropped = pl.concat([screen(chunk.rows, options).dropped, in_chunk.collect()])
     lines = chunk.origins.hstack(chunk.rows).join(dropped, on=KEY)
     listed = pl.concat([chunk.rejected, lines.drop(KEY)], how="diagonal_relaxed")
     return listed.sort("file", "line", maintain_order=True)

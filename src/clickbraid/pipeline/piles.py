@@ -62,12 +62,16 @@ def scan_parts(parts: Iterable[Part]) -> pl.LazyFrame:
 
 
 class Pile(NamedTuple):
-    """The rows of `parts` whose key is at least `low` and below `high`. None leaves an end open."""
+    """The rows of `parts` whose key is at least `low` and below `high`, but for the keys `left_out`.
+
+    None leaves an end open.
+    """
 
     parts: Sequence[Part]
     key: str
     low: int | None = None
     high: int | None = None
+    left_out: tuple[int, ...] = ()
 
     def load(self) -> pl.DataFrame:
         rows = scan_parts(self.parts)
@@ -75,11 +79,20 @@ class Pile(NamedTuple):
             rows = rows.filter(pl.col(self.key) >= self.low)
         if self.high is not None:
             rows = rows.filter(pl.col(self.key) < self.high)
+        for key in self.left_out:
+            rows = rows.filter(pl.col(self.key) != key)
         return rows.collect(engine="in-memory").rechunk()
 
     @property
     def about_rows(self) -> int:
         return sum(len(part.marks) for part in self.parts) * ROWS_PER_MARK
+
+    def keys_with_more_rows_than(self, most: int) -> dict[int, int]:
+        """Each such key, and its number of rows."""
+        keys, marks = np.unique(np.concatenate([part.marks for part in self.parts]), return_counts=True)
+        rows, suspects = scan_parts(self.parts), keys[marks * ROWS_PER_MARK > most / 2].tolist()
+        counts = {key: rows.select((pl.col(self.key) == key).sum()).collect().item() for key in suspects}
+        return {key: count for key, count in counts.items() if count > most}
 
     def split(self, count: int) -> list["Pile"]:
         """Up to `count` rising ranges, of about equal size. Rows with one key are never parted."""

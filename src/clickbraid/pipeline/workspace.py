@@ -18,11 +18,13 @@ import fsspec
 from clickbraid.errors import ClickbraidError, OptionError
 from clickbraid.memory import machine_memory, parse_memory
 from clickbraid.pipeline.piles import Pile, Shelf
-from clickbraid.threads import Item, Outcome, in_threads, thread_count
+from clickbraid.threads import Item, Outcome, at_most_threads, in_threads, thread_count
 
-USUAL_MEMORY, MACHINE_SHARE = 1500 * 2**20, 0.75
-FIXED_MEMORY = 600 * 2**20  # The libraries, the reader's buffers and the fitting sample.
-LEAST_ROOM = 128 * 2**20
+MB = 2**20
+USUAL_PER_THREAD, LEAST_PER_THREAD, MACHINE_SHARE = 750 * MB, 450 * MB, 0.75
+FIXED_MEMORY = 400 * MB  # The libraries and the fitting sample.
+BUFFERS_PER_THREAD = 100 * MB
+LEAST_ROOM = 128 * MB
 SHELF_SHARE = 0.15
 PARTITIONS_PER_PART = 4  # Waiting rows are small, and each partition has to look into every part.
 BYTES_PER_ROW = 1800  # At the peak of a partition's processing.
@@ -68,9 +70,11 @@ class Workspace:
         spill_dir: str | PathLike[str] | None = None,
         progress: Progress | None = None,
     ) -> None:
-        allowed = min(USUAL_MEMORY if memory is None else parse_memory(memory), machine_memory() * MACHINE_SHARE)
-        self.room = max(allowed - FIXED_MEMORY, LEAST_ROOM)
-        self.rows_per_partition = min(int(self.room / BYTES_PER_ROW / thread_count()), MOST_ROWS)
+        wanted = USUAL_PER_THREAD * max(thread_count(), 2) if memory is None else parse_memory(memory)
+        allowed = min(wanted, machine_memory() * MACHINE_SHARE)
+        threads = min(thread_count(), max(int(allowed / LEAST_PER_THREAD), 1))
+        self.room = max(allowed - FIXED_MEMORY - BUFFERS_PER_THREAD * threads, LEAST_ROOM)
+        self.rows_per_partition = min(int(self.room / BYTES_PER_ROW / threads), MOST_ROWS)
         self.progress = progress or (lambda stage, done, total: None)
         self.output = Scratch(spill_dir)
         self.output_shelf = Shelf(self.output.folder, self.room * SHELF_SHARE, self.rows_per_partition)
@@ -78,6 +82,7 @@ class Workspace:
         self._scratch = Scratch(spill_dir)
         self._exits.callback(self._scratch.close)
         self.client = self._exits.enter_context(_connect(scheduler)) if isinstance(scheduler, str) else scheduler
+        self._exits.enter_context(at_most_threads(threads))
 
     def __enter__(self) -> Self:
         return self
