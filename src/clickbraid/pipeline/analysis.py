@@ -63,17 +63,14 @@ def _run(source: Input, options: Mapping[str, Any], workspace: Workspace, baseli
     settings = settings_of(options)
     taken = take_in(source, settings.visits, workspace)
     workspace.progress("Learning the site", 0, 1)
-    sample = Sample(taken, settings, baseline.model.finder if baseline else None)
-    finder = sample.finder
+    sample = Sample(taken, settings, workspace, baseline.model.finder if baseline else None)
     kinds, placed = (_extend_kinds(sample, baseline), None) if baseline else sample.fit_kinds()
-    del sample
-    tables = apply_model(
-        taken, finder, partial(kinds.describe, goals=settings.model.goals, placed=placed), settings, workspace
-    )
+    describe = partial(kinds.describe, goals=settings.model.goals, placed=placed)
+    tables = apply_model(sample, describe, taken.ledger, workspace)
     check_for_people(taken.ledger, source.files)
 
     workspace.progress("Adding up", 0, 1)
-    model, views, sessions = SiteModel(heritable(options), finder, kinds), tables["views"], tables["sessions"]
+    model, views, sessions = SiteModel(heritable(options), sample.finder, kinds), tables["views"], tables["sessions"]
     summary = summarise(views, sessions, kinds.profiles, _facts(source, taken.ledger, model, settings))
     if baseline:
         before = _comparable_sessions(baseline)

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from clickbraid.pipeline.intake import Partitioned
+from clickbraid.pipeline.fitting import Sample
 from clickbraid.pipeline.ledger import Ledger, reasons
 from clickbraid.pipeline.numbering import BEGINS, first_visits, name_by_first_view, numbered
 from clickbraid.pipeline.piles import Part, Pile, Shelf, scan_parts
-from clickbraid.pipeline.settings import Settings
 from clickbraid.pipeline.site_model import PathFinder
 from clickbraid.pipeline.workspace import Workspace
-from clickbraid.sessions import find_sessions
+from clickbraid.sessions import Found
 
 Describe = Callable[[pl.DataFrame], pl.DataFrame]
 
@@ -28,14 +27,14 @@ class Applied(NamedTuple):
 
 
 def apply_model(
-    taken: Partitioned, finder: PathFinder, describe: Describe | None, settings: Settings, workspace: Workspace
+    sample: Sample, describe: Describe | None, ledger: Ledger, workspace: Workspace
 ) -> dict[str, pl.LazyFrame]:
     """The tables `views` and, given a way to describe them, `sessions`, sorted by session. Completes the ledger."""
-    work = partial(_apply, finder=finder, describe=describe, settings=settings, shelf=workspace.shelf())
-    applied = list(workspace.map("Following visitors", work, taken.partitions))
-    taken.partitions.clear()  # Their memory is needed for sorting.
+    work = partial(_apply, finder=sample.finder, describe=describe, shelf=workspace.shelf())
+    applied = list(workspace.map("Following visitors", work, sample.partitions))
+    sample.partitions.clear()  # Their memory is needed for sorting.
     for partition in applied:
-        taken.ledger.add(partition.ledger)
+        ledger.add(partition.ledger)
     visitors = pl.concat(partition.visitors for partition in applied)
     tables = {}
     for name in applied[0].tables:
@@ -45,8 +44,8 @@ def apply_model(
     return tables
 
 
-def _apply(partition: Pile, finder: PathFinder, describe: Describe | None, settings: Settings, shelf: Shelf) -> Applied:
-    views, dropped, counts = find_sessions(partition.load(), finder.rules, settings.visits, finder.links)
+def _apply(find: Callable[[], Found], finder: PathFinder, describe: Describe | None, shelf: Shelf) -> Applied:
+    views, dropped, counts = find()
     views = name_by_first_view(views)
     visitors = first_visits(views)
     sessions = views.select("session", BEGINS).filter(views["position"] == views["session"])

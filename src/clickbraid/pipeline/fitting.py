@@ -1,6 +1,6 @@
 """Step 2: fit the site model, stage by stage, on a bounded sample of whole visitors."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 from msgspec.structs import replace
@@ -14,7 +14,8 @@ from clickbraid.pipeline.numbering import first_visits, name_by_first_view, numb
 from clickbraid.pipeline.piles import Pile
 from clickbraid.pipeline.settings import Settings
 from clickbraid.pipeline.site_model import Kinds, PathFinder
-from clickbraid.sessions import check_health, find_sessions, learn_rules, sample_visitors
+from clickbraid.pipeline.workspace import Workspace
+from clickbraid.sessions import Found, check_health, find_sessions, learn_rules, sample_visitors
 from clickbraid.summary import learn_profiles
 
 
@@ -22,12 +23,18 @@ class Sample:
     """The sample at each stage, with the `finder` fitted on it or taken from a baseline.
 
     Each stage is fitted on what the stages before it make of the sample, which is worked out only when needed.
+    `partitions` has a call for each partition that gives its sessions, for which the first stage's rules are enough.
     """
 
-    def __init__(self, taken: Partitioned, settings: Settings, finder: PathFinder | None = None) -> None:
+    def __init__(
+        self, taken: Partitioned, settings: Settings, workspace: Workspace, finder: PathFinder | None = None
+    ) -> None:
         self.settings = settings
         rows = sample_visitors(map(Pile.load, taken.partitions), settings.visits)
         self.finder = finder or _fit_rules(rows, settings)
+        finds = [partial(_find, partition, self.finder, settings) for partition in taken.partitions]
+        self.partitions = workspace.head_start(finds)
+        taken.partitions.clear()  # From here on their memory goes with those calls.
         views = find_sessions(rows, self.finder.rules, settings.visits, self.finder.links).views
         lines, rejected = taken.ledger.lines, taken.ledger.rejected
         for warning in check_health(rows, views, settings.visits, lines=lines, rejected=rejected):
@@ -64,6 +71,10 @@ class Sample:
             self.finder = replace(self.finder, separator=options.new_separator().fit(self.views, links).model_)
         if options.paths != "none":
             self.finder = replace(self.finder, paths=learn_paths(self.strands, links, options.paths))
+
+
+def _find(partition: Pile, finder: PathFinder, settings: Settings) -> Found:
+    return find_sessions(partition.load(), finder.rules, settings.visits, finder.links)
 
 
 def _fit_rules(rows: pl.DataFrame, settings: Settings) -> PathFinder:

@@ -77,7 +77,7 @@ def find_views(source: Input, settings: Settings, workspace: Workspace) -> pl.La
 
 
 def _views(taken: Partitioned, settings: Settings, workspace: Workspace) -> pl.LazyFrame:
-    views = apply_model(taken, Sample(taken, settings).finder, None, settings, workspace)["views"]
+    views = apply_model(Sample(taken, settings, workspace), None, taken.ledger, workspace)["views"]
     return views.with_columns(**own_ids(views))
 
 

@@ -1,6 +1,6 @@
 """An input's lines one by one: those that were read, those that weren't, and those that were dropped."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import polars as pl
@@ -8,12 +8,11 @@ import polars as pl
 from clickbraid.errors import warn
 from clickbraid.pipeline.fitting import Sample
 from clickbraid.pipeline.intake import metered, take_in
-from clickbraid.pipeline.piles import Part, Pile, Shelf, scan_parts
+from clickbraid.pipeline.piles import Part, Shelf, scan_parts
 from clickbraid.pipeline.settings import Settings
-from clickbraid.pipeline.site_model import PathFinder
 from clickbraid.pipeline.workspace import Workspace
 from clickbraid.read import Chunk, Input, read_chunks
-from clickbraid.sessions import VisitOptions, find_sessions, screen
+from clickbraid.sessions import Found, VisitOptions, screen
 
 KEY = "position"
 
@@ -40,15 +39,15 @@ def list_dropped(source: Input, settings: Settings, workspace: Workspace) -> pl.
     The input is read twice: once to judge its visitors, and once to list its lines.
     """
     taken = take_in(source, settings.visits, workspace)
-    judge = partial(_judge, finder=Sample(taken, settings).finder, options=settings.visits, shelf=workspace.shelf())
-    parts = list(workspace.map("Following visitors", judge, taken.partitions))
+    judge = partial(_judge, shelf=workspace.shelf())
+    parts = list(workspace.map("Following visitors", judge, Sample(taken, settings, workspace).partitions))
     judged = pl.concat([scan_parts(parts), taken.refused])
     chunks = read_chunks(source, then=partial(_dropped_lines, judged=judged, options=settings.visits))
     return scan_parts(workspace.output_shelf.keep_all(chunks))
 
 
-def _judge(partition: Pile, finder: PathFinder, options: VisitOptions, shelf: Shelf) -> Part:
-    return shelf.keep(find_sessions(partition.load(), finder.rules, options, finder.links).dropped, KEY)
+def _judge(find: Callable[[], Found], shelf: Shelf) -> Part:
+    return shelf.keep(find().dropped, KEY)
 
 
 def _dropped_lines(chunk: Chunk, judged: pl.LazyFrame, options: VisitOptions) -> pl.DataFrame:

@@ -6,7 +6,9 @@ Nothing here can change a result.
 import math
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from tempfile import mkdtemp
@@ -115,11 +117,24 @@ class Workspace:
         """The same on this machine's threads, for outcomes too large to hold all at once."""
         return self._counted(stage, in_threads(work, items), len(items))
 
+    def head_start(self, jobs: list[Callable[[], Outcome]]) -> list[Callable[[], Outcome]]:
+        """Begin the first few jobs on the threads that are idle while the caller does something else."""
+        if self.client or thread_count() == 1:
+            return jobs
+        pool = ThreadPoolExecutor(thread_count() - 1)
+        self._exits.callback(pool.shutdown, cancel_futures=True)
+        begun = [partial(_finish, job, pool.submit(job)) for job in jobs[: 2 * thread_count()]]
+        return [*begun, *jobs[len(begun) :]]
+
     def _counted(self, stage: str, outcomes: Iterator[Outcome], total: int) -> Iterator[Outcome]:
         self.progress(stage, 0, total)
         for done, outcome in enumerate(outcomes, 1):
             self.progress(stage, done, total)
             yield outcome
+
+
+def _finish(job: Callable[[], Outcome], begun: Future[Outcome]) -> Outcome:
+    return job() if begun.cancel() else begun.result()
 
 
 def _connect(address: str) -> Any:
