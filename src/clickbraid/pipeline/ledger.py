@@ -6,8 +6,13 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from clickbraid.clean.reasons import UNWANTED
+from clickbraid.clean.reasons import RULES, UNWANTED
 from clickbraid.errors import InputError
+
+REMEDIES = {
+    **dict.fromkeys(UNWANTED, " Check the options that leave lines out."),
+    **dict.fromkeys(RULES, " --disable switches a rule off."),
+}
 
 
 @dataclass
@@ -45,9 +50,9 @@ def check_for_people(ledger: Ledger, files: Sequence[str]) -> None:
     if not ledger.lines:
         raise InputError(f"There is nothing but headers in {name}. Give a log or an event table with rows.")
     fates = (ledger.rejected + ledger.dropped).most_common(3)
-    remedy = "Check the options that leave lines out." if fates[0][0] in UNWANTED else "--disable switches a rule off."
+    remedy = REMEDIES.get(fates[0][0], "")
     raise InputError(
         f"Found no page views by people in {name}. Its {ledger.lines:,} lines are mostly: "
         f"{', '.join(f'{reason} ({count:,})' for reason, count in fates)}. "
-        f"`clickbraid dropped` lists them. {remedy}"
+        f"`clickbraid dropped` lists them.{remedy}"
     )

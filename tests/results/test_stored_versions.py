@@ -1,0 +1,41 @@
+"""Results that releases saved, of the simulated shop. Never make them again: add a folder for a new version."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import clickbraid as cb
+
+STORED = sorted(Path(__file__).parent.glob("version_*/*.zip"))
+
+
+@pytest.fixture(params=STORED, ids=lambda archive: f"{archive.parent.name}/{archive.stem}")
+def folder(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path / "stored")
+    return tmp_path / "stored"
+
+
+def test_it_opens_whole_and_its_report_can_be_drawn_again(folder, tmp_path):
+    summary, result = json.loads((folder / "summary.json").read_bytes()), cb.load(folder)
+    assert (len(result.views), len(result.sessions)) == (summary["views"] + summary["inferred"], summary["sessions"])
+    saved = json.loads(result.save(tmp_path / "again").with_name("summary.json").read_bytes())
+    for field in ("lines", "dropped", "visitors", "warnings"):
+        assert saved[field] == summary[field]
+    assert [cluster["name"] for cluster in saved["clusters"]] == [cluster["name"] for cluster in summary["clusters"]]
+
+
+def test_its_model_still_places_its_sessions(folder):
+    result = cb.load(folder)
+    agreement = (result.clusterer.predict(result.views)["cluster"] == result.sessions["cluster"]).mean()
+    assert agreement >= (0.8 if result.clusterer.model_.method in ("wscbis", "rock") else 1)
+
+
+@pytest.mark.filterwarnings("ignore::clickbraid.ClickbraidWarning")
+def test_it_serves_as_a_baseline(folder, shop_log, shop_result):
+    before = cb.load(folder)
+    events = shop_result.views.filter(inferred=False).select("session", "time", "page")
+    after = cb.analyze(shop_log if before.summary.kind == "log" else events, baseline=before)
+    shares = [cluster.change.before for cluster in after.summary.clusters if not cluster.new]
+    assert shares == pytest.approx([cluster.share for cluster in before.summary.clusters], abs=0.1)
