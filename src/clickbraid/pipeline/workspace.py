@@ -117,10 +117,10 @@ class Workspace:
         """The same on this machine's threads, for outcomes too large to hold all at once."""
         return self._counted(stage, in_threads(work, items), len(items))
 
-    def head_start(self, jobs: list[Callable[[], Outcome]]) -> list[Callable[[], Outcome]]:
+    def head_start(self, jobs: Sequence[Callable[[], Outcome]]) -> list[Callable[[], Outcome]]:
         """Begin the first few jobs on the threads that are idle while the caller does something else."""
         if self.client or thread_count() == 1:
-            return jobs
+            return list(jobs)
         pool = ThreadPoolExecutor(thread_count() - 1)
         self._exits.callback(pool.shutdown, cancel_futures=True)
         begun = [partial(_finish, job, pool.submit(job)) for job in jobs[: 2 * thread_count()]]
