@@ -149,11 +149,13 @@ def _no_agents(sample: pl.DataFrame) -> str | None:
 
 
 def _scrambled(clicks: pl.DataFrame) -> str | None:
-    share = _share(clicks["seen_at"] > clicks["time"])
+    # Each visitor's page counts once, or one busy robot that forges its referrers would decide.
+    pages = clicks.group_by("visitor_key", "made_on").agg(pl.min("seen_at", "time"))
+    share = _share(pages["seen_at"] > pages["time"])
     if share <= BACKWARD_SHARE:
         return None
     return (
-        f"The times look scrambled: {share:.0%} of clicks are logged before the page they were made on, so paths "
+        f"The times look scrambled: {share:.0%} of pages that were clicked on are logged after the click, so paths "
         "can't be trusted. Use the log as the server wrote it, and check that all servers' clocks agree."
     )
 
