@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
+ROBOT = "robot: "  # Every robot's reason begins so, and its class follows.
 UNWANTED = ("outside the period", "other host", "excluded address", "excluded path", "excluded agent")
 INCOMPLETE = ("not a page view", "no page", "no visitor", "URL too long")
 DECLARED_ROBOTS = (

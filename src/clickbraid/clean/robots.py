@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from clickbraid.clean.reasons import REASON, first_reason
+from clickbraid.clean.reasons import REASON, ROBOT, first_reason
 
 CLASS_OF_TAG = {
     "ai-crawler": "AI crawler",
@@ -71,7 +71,7 @@ def _robot_list() -> RobotList:
     patterns: dict[str, list[str]] = {}
     for robot in CRAWLER_USER_AGENTS_DATA:
         pattern, tags = robot["pattern"], robot.get("tags", ())
-        reason = "robot: " + next((kind for tag, kind in CLASS_OF_TAG.items() if tag in tags), "other")
+        reason = ROBOT + next((kind for tag, kind in CLASS_OF_TAG.items() if tag in tags), "other")
         if pattern in NOT_ROBOTS:
             continue
         if REGEX_SYNTAX.search(pattern):

@@ -32,6 +32,7 @@ PARTITIONS_PER_PART = 4  # Waiting rows are small, and each partition has to loo
 BYTES_PER_ROW = 1800  # At the peak of a partition's processing.
 MOST_ROWS = 500_000  # Larger partitions are no faster,
 FEWEST_ROWS = 40_000  # and smaller ones aren't worth a thread.
+HEAD_START_ROUNDS = 2  # Their outcomes wait in memory.
 RETRIES = 2
 
 Progress = Callable[[str, int, int], None]
@@ -123,7 +124,7 @@ class Workspace:
             return list(jobs)
         pool = ThreadPoolExecutor(thread_count() - 1)
         self._exits.callback(pool.shutdown, cancel_futures=True)
-        begun = [partial(_finish, job, pool.submit(job)) for job in jobs[: 2 * thread_count()]]
+        begun = [partial(_finish, job, pool.submit(job)) for job in jobs[: HEAD_START_ROUNDS * thread_count()]]
         return [*begun, *jobs[len(begun) :]]
 
     def _counted(self, stage: str, outcomes: Iterator[Outcome], total: int) -> Iterator[Outcome]:

@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec import field
 
-from clickbraid.clusters import UNCLASSIFIED as UNCLASSIFIED
 from clickbraid.records import Record
 
 FORMAT_VERSION = 1

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from clickbraid.clean.reasons import ROBOT
 from clickbraid.clusters import UNCLASSIFIED
 from clickbraid.summary.counting import ALL, count_by, count_rows, tally, tally_items
 from clickbraid.summary.examples import pick_examples
@@ -18,7 +19,6 @@ from clickbraid.summary.profiles import Profile, Profiles
 from clickbraid.summary.records import Cluster, Group, RunFacts, Stage, Step, Summary, Traffic
 from clickbraid.summary.traffic import CONVERTS, calendar, measure_traffic, ranked
 
-ROBOT = "robot: "
 TOP_PAGES, TOP_GROUPS, GROUP_EXAMPLES, NAMED_INPUTS = 25, 40, 3, 5
 LONGEST_TEXT = 300
 PAGE_AND_GROUP = pl.Schema({"page": pl.String, "group": pl.String})
