@@ -12,7 +12,8 @@ SOURCE = Path(clickbraid.__file__).parent
 ORDER = [
     *("errors", "kernels", "records", "machine", "schema", "tables", "estimator"),
     *("urls", "read", "clean", "sessions", "paths", "strands", "alignment", "clusters"),
-    *("summary", "questions", "simulate", "evaluate", "engine", "report", "store", "result", "api", "cli", "__main__"),
+    *("summary", "questions", "findings", "simulate", "evaluate", "engine", "report", "store"),
+    *("history", "result", "api", "explore", "cli", "__main__"),
 ]
 HEAVY = {"numba", "numpy", "pandas", "plotly", "polars", "scipy", "sklearn"}
 

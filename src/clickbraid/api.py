@@ -11,9 +11,9 @@ import polars as pl
 from clickbraid.alignment import align, similarity
 from clickbraid.clusters import Clusterer
 from clickbraid.engine import run
+from clickbraid.engine.answers import with_answers
 from clickbraid.engine.from_views import analyze_views
 from clickbraid.engine.ledger import check_for_people
-from clickbraid.engine.selections import with_answers
 from clickbraid.engine.settings import SESSIONS_ONLY, chosen_options, settings_of
 from clickbraid.engine.workspace import Progress, Workspace
 from clickbraid.errors import ClickbraidError, ClickbraidWarning, InputError, OptionError

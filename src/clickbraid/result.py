@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import polars as pl
 
 from clickbraid.clusters import Clusterer
+from clickbraid.engine.answers import everything
 from clickbraid.engine.run import Analysis
-from clickbraid.engine.selections import everything, failures_in, narrow, recluster
+from clickbraid.engine.selections import failures_in, narrow, recluster
 from clickbraid.engine.settings import ModelOptions, chosen_options, stage_options
 from clickbraid.engine.workspace import Workspace
 from clickbraid.errors import ClickbraidError

@@ -7,40 +7,21 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from clickbraid.engine.answers import answered
 from clickbraid.engine.fitting import fit_clusters
 from clickbraid.engine.model import SiteModel
 from clickbraid.engine.run import Analysis
 from clickbraid.engine.settings import CLUSTERING, heritable, settings_of
 from clickbraid.engine.spill import scan_all
 from clickbraid.engine.workspace import Workspace
-from clickbraid.errors import InputError, OptionError, warnings_to
-from clickbraid.questions.funnels import funnel
-from clickbraid.questions.index import PathIndex
-from clickbraid.questions.patterns import match_pattern
+from clickbraid.errors import InputError, OptionError
 from clickbraid.questions.selection import Selection
 from clickbraid.schema import OF_THE_PATH, InputType
 from clickbraid.sessions.options import SAMPLE_VIEWS
 from clickbraid.summary import RunFacts, Summary, find_goals, session_table, summarise
-from clickbraid.summary.records import LEFT, Cluster, Funnel, FunnelStep
-from clickbraid.summary.traffic import ranked
 
 OUTSIDE = "outside the selection"
 OF_THE_CLUSTER = ("cluster", "subcluster", "fit", "one_page", *OF_THE_PATH)
-
-
-def everything(analysis: Analysis) -> Selection:
-    """The selection of all of a result's sessions."""
-    summary, model = analysis.summary, analysis.model
-    if not summary.sessions:
-        raise InputError("This result has no visits to ask about.")
-    index = PathIndex(analysis.views, analysis.sessions, model.groups, model.public)
-    return Selection(
-        index,
-        np.ones(summary.sessions, np.bool_),
-        tuple(goal.goal for goal in summary.traffic.goals),
-        tuple(cluster.name for cluster in summary.clusters),
-        summary.settings.get("timezone", "UTC"),
-    )
 
 
 def narrow(whole: Analysis, selection: Selection) -> Analysis:
@@ -55,45 +36,6 @@ def failures_in(failures: pl.LazyFrame, sessions: pl.LazyFrame) -> pl.LazyFrame:
     """The failures of some sessions. Only a log has any, and its sessions are numbers."""
     numbers = sessions.select(pl.col("session").cast(pl.Int64, strict=False))
     return failures.join(numbers, on="session", how="semi", maintain_order="left")
-
-
-def with_answers(analysis: Analysis) -> Analysis:
-    """Add to the summary what takes a question to the tables: the named funnels, and how good the patterns are."""
-    summary = _answered(analysis.summary, everything(analysis), analysis.model, analysis.sessions)
-    return analysis._replace(summary=summary)
-
-
-def _answered(summary: Summary, selection: Selection, model: SiteModel, sessions: pl.LazyFrame) -> Summary:
-    clusters = _with_pattern_scores(summary.clusters, selection, sessions)
-    return replace(summary, clusters=clusters, funnels=_funnels(selection, model))
-
-
-def _with_pattern_scores(clusters: list[Cluster], selection: Selection, sessions: pl.LazyFrame) -> list[Cluster]:
-    """Score each pattern among the selection's `sessions` that have more than one page."""
-    if not any(cluster.pattern for cluster in clusters):
-        return clusters
-    own, counted = (column.to_numpy() for column in sessions.select("cluster", ~pl.col("one_page")).collect())
-
-    def scored(cluster: Cluster) -> Cluster:
-        if not cluster.pattern:
-            return cluster
-        with warnings_to(lambda _: None):  # A baseline's pattern may name a page that is gone.
-            matched = match_pattern(selection.index, cluster.pattern)[selection.chosen][counted]
-        inside = own[counted] == cluster.id
-        precision = float(inside[matched].mean()) if matched.any() else None
-        return replace(cluster, precision=precision, recall=float(matched[inside].mean()) if inside.any() else None)
-
-    return list(map(scored, clusters))
-
-
-def _funnels(selection: Selection, model: SiteModel) -> list[Funnel]:
-    def step(row: dict[str, Any]) -> FunnelStep:
-        went = pl.DataFrame(row["went"], {"page": pl.String, "count": pl.Int64})
-        named = went.filter(model.public.covers(pl.col("page")) | (pl.col("page") == LEFT))
-        return FunnelStep(row["step"], row["reached"], row["lost"], row["seconds"], ranked(named.rows(), row["lost"]))
-
-    named = model.options.get("funnels", {})
-    return [Funnel(name, list(map(step, funnel(selection, steps).to_dicts()))) for name, steps in named.items()]
 
 
 def recluster(whole: Analysis, selection: Selection, options: Mapping[str, Any], workspace: Workspace) -> Analysis:
@@ -168,4 +110,4 @@ def _summary(
     summary = summarise(views, sessions, model.profiles, facts, goals, model.public)
     conditions = [*before.selection, *selection.described(model.public.least_visitors)]
     summary = replace(summary, files=before.files, warnings=before.warnings, selection=conditions)
-    return _answered(summary, selection, model, sessions)
+    return answered(summary, selection, model, sessions)

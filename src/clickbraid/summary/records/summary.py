@@ -1,7 +1,4 @@
-"""What a run found. A `Summary` is summary.json, and all that the report draws.
-
-Shares and rates are fractions, durations are seconds, and dates and times are ISO 8601 text in UTC.
-"""
+"""The summary, and the records of its totals and clusters."""
 
 from typing import Any
 
@@ -9,6 +6,7 @@ from msgspec import field
 
 from clickbraid.records import FORMAT_VERSION, Record
 from clickbraid.schema import InputType
+from clickbraid.summary.records.change import Change, Comparison, StepChange
 
 OTHER = "(other)"  # Stands for all that a bounded list leaves out.
 LEFT = "(left)"  # Where a flow goes when the visit ends,
@@ -31,20 +29,6 @@ class Spread(Record, frozen=True):
     median: float
     high: float
     mean: float
-
-
-class Change(Record, frozen=True):
-    """A rate in the baseline and now. `low` and `high` bound `after - before`.
-
-    It is not `comparable`, and so never `significant`, if other rules counted the two periods.
-    """
-
-    before: float
-    after: float
-    low: float
-    high: float
-    significant: bool
-    comparable: bool = True
 
 
 class GoalRate(Record, frozen=True):
@@ -102,14 +86,6 @@ class Subcluster(Record, frozen=True):
     sessions: int
     share: float
     pattern: str | None
-
-
-class StepChange(Record, frozen=True):
-    """The step, by its index, at which stopping changed most. The rate is of the sessions that saw the step."""
-
-    step: int
-    label: str
-    change: Change
 
 
 class Mark(Record, frozen=True):
@@ -223,19 +199,6 @@ class Stage(Record, frozen=True):
 
     name: str
     count: int
-
-
-class Comparison(Record, frozen=True):
-    """The baseline, and how it was compared. `level` is the chance that unchanged traffic has anything flagged."""
-
-    sessions: int
-    visitors: int
-    start: str | None
-    end: str | None
-    comparisons: int
-    level: float
-    unclassified: Change | None
-    changed_rules: list[str] = field(default_factory=list)
 
 
 class FunnelStep(Record, frozen=True):

@@ -1,0 +1,58 @@
+"""What a run found. A `Summary` is summary.json, and all that the report draws.
+
+Shares and rates are fractions, durations are seconds, and dates and times are ISO 8601 text in UTC.
+"""
+
+from clickbraid.summary.records.change import Change, Comparison, StepChange
+from clickbraid.summary.records.summary import (
+    ANY_GOAL,
+    CONVERTED,
+    LEFT,
+    OTHER,
+    Cluster,
+    Count,
+    Example,
+    ExampleView,
+    Flow,
+    Funnel,
+    FunnelStep,
+    GoalRate,
+    Group,
+    Mark,
+    RunFacts,
+    SideStep,
+    Spread,
+    Stage,
+    Step,
+    Subcluster,
+    Summary,
+    Traffic,
+)
+
+__all__ = [
+    "ANY_GOAL",
+    "CONVERTED",
+    "LEFT",
+    "OTHER",
+    "Change",
+    "Cluster",
+    "Comparison",
+    "Count",
+    "Example",
+    "ExampleView",
+    "Flow",
+    "Funnel",
+    "FunnelStep",
+    "GoalRate",
+    "Group",
+    "Mark",
+    "RunFacts",
+    "SideStep",
+    "Spread",
+    "Stage",
+    "Step",
+    "StepChange",
+    "Subcluster",
+    "Summary",
+    "Traffic",
+]
