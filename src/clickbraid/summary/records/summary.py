@@ -7,6 +7,8 @@ from msgspec import field
 from clickbraid.records import FORMAT_VERSION, Record
 from clickbraid.schema import InputType
 from clickbraid.summary.records.change import Change, Comparison, StepChange
+from clickbraid.summary.records.findings import Finding, LikelyGoal
+from clickbraid.summary.records.trends import Trends
 
 OTHER = "(other)"  # Stands for all that a bounded list leaves out.
 LEFT = "(left)"  # Where a flow goes when the visit ends,
@@ -285,3 +287,7 @@ class Summary(Record, frozen=True, kw_only=True):
     funnels: list[Funnel] = field(default_factory=list)
     masked_views: int = 0
     masked: list[Count] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    likely_goals: list[LikelyGoal] = field(default_factory=list)
+    trends: Trends | None = None
+    timezone: str = "UTC"
