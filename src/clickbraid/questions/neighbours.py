@@ -91,6 +91,24 @@ def neighbours(selection: Selection, step: str, *, forwards: bool, steps: int = 
     return table.sort(-pl.col("moves"), *columns)
 
 
+def all_moves(selection: Selection) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The logged `views` of each `page`, and the number of `moves` `from` each page or end `to` each other."""
+    index = selection.index
+    names = pl.concat([index.pages["page"], pl.Series(ENDS)])
+
+    def count(batch: Batch) -> tuple[np.ndarray, pl.DataFrame]:
+        moves, chosen = moves_of(index, batch), np.repeat(selection.chosen[batch.sessions], np.diff(batch.offsets))
+        origins = np.append(moves.page, np.int32(ENTRY_CODE))[moves.origin]
+        pairs = pl.DataFrame({"from": origins, "to": moves.page}).filter(selection.chosen[moves.session])
+        views = np.bincount(index.page_codes(batch)[chosen], minlength=len(index.pages))
+        return views, pairs.group_by("from", "to").agg(moves=pl.len().cast(pl.Int64))
+
+    views, pairs = zip(*index.each(count), strict=True)
+    moves = pl.concat(pairs).group_by("from", "to").sum()
+    moves = moves.with_columns(names[moves[end]].alias(end) for end in ("from", "to"))
+    return index.pages.select("page", views=np.sum(views, axis=0)), moves
+
+
 def _ways_to(moves: Moves, starts: np.ndarray, steps: int) -> tuple[list[np.ndarray], np.ndarray]:
     """For each of the marked views, the pages before it, nearest first, and whether it was reached by Back."""
     views = np.flatnonzero(starts)

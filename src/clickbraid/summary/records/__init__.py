@@ -4,18 +4,16 @@ Shares and rates are fractions, durations are seconds, and dates and times are I
 """
 
 from clickbraid.summary.records.change import Change, Comparison, StepChange
+from clickbraid.summary.records.overview import Breakdown, Count, Funnel, FunnelStep, PageMoves, Segment
 from clickbraid.summary.records.summary import (
     ANY_GOAL,
     CONVERTED,
     LEFT,
     OTHER,
     Cluster,
-    Count,
     Example,
     ExampleView,
     Flow,
-    Funnel,
-    FunnelStep,
     GoalRate,
     Group,
     Mark,
@@ -34,6 +32,7 @@ __all__ = [
     "CONVERTED",
     "LEFT",
     "OTHER",
+    "Breakdown",
     "Change",
     "Cluster",
     "Comparison",
@@ -46,7 +45,9 @@ __all__ = [
     "GoalRate",
     "Group",
     "Mark",
+    "PageMoves",
     "RunFacts",
+    "Segment",
     "SideStep",
     "Spread",
     "Stage",

@@ -8,20 +8,13 @@ from clickbraid.records import FORMAT_VERSION, Record
 from clickbraid.schema import InputType
 from clickbraid.summary.records.change import Change, Comparison, StepChange
 from clickbraid.summary.records.findings import Finding, LikelyGoal
+from clickbraid.summary.records.overview import Breakdown, Count, Funnel, PageMoves
 from clickbraid.summary.records.trends import Trends
 
 OTHER = "(other)"  # Stands for all that a bounded list leaves out.
 LEFT = "(left)"  # Where a flow goes when the visit ends,
 CONVERTED = "(reached a goal)"  # and where it goes if the visit ends having reached a goal.
 ANY_GOAL = "(any goal)"
-
-
-class Count(Record, frozen=True):
-    """A row of a ranked list. A list that is cut short ends with `OTHER`, so its shares add up to 1."""
-
-    name: str
-    count: int
-    share: float
 
 
 class Spread(Record, frozen=True):
@@ -203,23 +196,6 @@ class Stage(Record, frozen=True):
     count: int
 
 
-class FunnelStep(Record, frozen=True):
-    """The sessions that `reached` a step after a median of `seconds`, and where those that were `lost` there `went`."""
-
-    step: str
-    reached: int
-    lost: int
-    seconds: float | None
-    went: list[Count]
-
-
-class Funnel(Record, frozen=True):
-    """A funnel that the user named."""
-
-    name: str
-    steps: list[FunnelStep]
-
-
 class RunFacts(Record, frozen=True):
     """What the stages before the summary know, and the tables don't show."""
 
@@ -291,3 +267,6 @@ class Summary(Record, frozen=True, kw_only=True):
     likely_goals: list[LikelyGoal] = field(default_factory=list)
     trends: Trends | None = None
     timezone: str = "UTC"
+    breakdowns: list[Breakdown] = field(default_factory=list)
+    goal_funnels: list[Funnel] = field(default_factory=list)
+    page_moves: list[PageMoves] = field(default_factory=list)
