@@ -15,7 +15,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from datetime import timedelta
 from pathlib import Path
+from typing import IO
 
 import fsspec
 import polars as pl
@@ -26,6 +28,8 @@ from clickbraid.simulate.log import BROWSERS
 
 CLICKBRAID = [sys.executable, "-m", "clickbraid"]
 SMALL_LINES = 7_500
+
+COMBINED, DAY = r"^(?<network>[\d.]+)\.(?<host>\d+)(?<user> .*?\[)(?<day>[^:]+)(?<rest>.*)", "%d/%b/%Y"
 
 ROW, LINE = pl.int_range(pl.len()), pl.col("line")
 ONE_LONG_VISIT = pl.format(
@@ -52,18 +56,22 @@ def read_lines(log: Path) -> pl.DataFrame:
         return pl.DataFrame({"line": file.read().splitlines()}).filter(LINE != "")
 
 
-def write_lines(lines: pl.DataFrame, log: Path) -> None:
+def write_lines(lines: pl.DataFrame, log: Path | IO[bytes]) -> None:
     lines.write_csv(log, include_header=False, quote_style="never")
 
 
 def repeat_log(source: Path, lines: int, log: Path) -> None:
-    """Copies of a log, each with visitors of its own, sorted roughly as one server would have written them."""
-    parts = read_lines(source).select(LINE.str.splitn(" ", 2).struct.rename_fields(["ip", "rest"])).unnest("line")
-    copies = pl.DataFrame({"copy": range(-(-lines // len(parts)))})
-    client = (pl.col("ip").rank("dense").cast(pl.Int64) * len(copies) + pl.col("copy")) * 257 % 2**28
-    address = pl.format("{}.{}.{}.{}", 240 + client // 2**24, client // 2**16 % 256, client // 256 % 256, client % 256)
-    repeated = parts.join(copies, how="cross", maintain_order="left_right").head(lines)
-    write_lines(repeated.select(pl.format("{} {}", address, "rest")), log)
+    """Copies of a Combined log, one period after another, each with networks of its own."""
+    parts = read_lines(source).select(LINE.str.extract_groups(COMBINED)).unnest("line").drop_nulls()
+    day = pl.col("day").str.to_date(DAY)
+    parts = parts.with_columns(day, pl.col("network").rank("dense").cast(pl.Int64))
+    period, networks = parts["day"].max() - parts["day"].min() + timedelta(days=1), parts["network"].max()
+    with log.open("wb") as file:
+        for copy, written in enumerate(range(0, lines, len(parts))):
+            network = (pl.col("network") + copy * networks) % (100 << 16) + (11 << 16)
+            address = pl.format("{}.{}.{}.{}", network // 2**16, network // 256 % 256, network % 256, "host")
+            line = pl.concat_str(address, "user", (pl.col("day") + copy * period).dt.strftime(DAY), "rest")
+            write_lines(parts.head(lines - written).select(line), file)
 
 
 def commands(log: Path) -> dict[str, list[object]]:

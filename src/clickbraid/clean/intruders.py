@@ -17,9 +17,9 @@ def break_in(disabled: tuple[str, ...]) -> pl.Expr:
     """
     back_office = (pl.col("reason") == "back office") & ~pl.col("trusted")
     posted = pl.col("method") == "POST"
-    blind = (posted & pl.col("user_agent").is_not_null()) | pl.col("status").is_between(*REFUSED)
+    blind = (posted & pl.col("has_user_agent")) | pl.col("status").is_between(*REFUSED)
     posing = pl.when(back_office & posted & pl.col("is_browser")).then("path").str.contains(NOT_FOR_BROWSERS)
-    return first_reason({PROBING: back_office & ((blind & pl.col("referrer").is_null()) | posing)}, disabled)
+    return first_reason({PROBING: back_office & ((blind & ~pl.col("has_referrer")) | posing)}, disabled)
 
 
 def name_intruders(disabled: tuple[str, ...]) -> pl.Expr:

@@ -18,8 +18,8 @@ from clickbraid.clean.intruders import break_in
 from clickbraid.clean.options import CleanOptions
 from clickbraid.clean.reasons import REASON, first_reason, first_true
 from clickbraid.errors import OptionError
-from clickbraid.kernels.hashing import FNV_PRIME, mix
-from clickbraid.tables.distinct import Memo, per_distinct, stable_hash
+from clickbraid.schema import present
+from clickbraid.tables.distinct import Memo, are_first, per_distinct, stable_hash
 from clickbraid.tables.views import has
 from clickbraid.urls import is_own, site_names
 from clickbraid.urls.addresses import in_ranges
@@ -30,6 +30,12 @@ POSSIBLE_VIEWS = ("page", "download", "prefetch", "maybe API", "maybe feed", "ch
 CATEGORY = pl.Enum([*EVIDENCE, *POSSIBLE_VIEWS])
 SUBRESOURCE_TYPE = pl.Enum(["call", "script", "style", "media"])
 AGENT_FACTS = ("agent", "device", "browser_name", "is_browser", "trusted")
+TO_JUDGE_BY = ("trusted", "is_browser", "says_robot")  # The facts about an agent that bear on a line's verdict.
+# All that the rules see of a line, beside whether it has a referrer and an agent.
+JUDGED = (
+    *("method", "path", "query", "status", "content_type", "fetch_dest", "purpose", "source_kind"),
+    *("keep_paths", *TO_JUDGE_BY),
+)
 NO_PAGE_STATUSES = (0, 101, 204, 205)
 # Apps and server-side trackers report people's events under an HTTP library's name, or one of their own.
 NOT_ROBOTS_IN_EVENTS = ("robot: script", "robot: other")
@@ -72,27 +78,34 @@ def names_any(agent: pl.Expr, pieces: Sequence[str]) -> pl.Expr:
 
 
 def judge_requests(requests: pl.DataFrame, options: CleanOptions) -> pl.DataFrame:
-    """Each request's `reason` if its line gives one, its `category`, and what its user agent says.
+    """The `verdict` on each request if its line gives one, and its `category`. The rows say what their agent is.
 
-    A row with a reason and a category is evidence. One with a reason and no category is of no further use.
+    A row with a verdict and a category is evidence. One with a verdict and no category is of no further use.
     `subresource` says what a page was loading, on the lines whose referrer shows that the page was open.
     """
-    agents = _agent_memo(options)(requests["user_agent"])
-    paths = per_distinct(requests["path"], resources.describe_paths)
-    reason, category, subresource = _request_rules(tuple(requests.columns), options)
-    lines = requests.with_columns(*agents, *paths)
-    lines = lines.with_columns(excluded=pl.coalesce(unwanted(requests, options), "robot"), reason=reason)
-    lines = lines.with_columns(category=pl.when(pl.col("excluded").is_null()).then(category))
-    reason = pl.coalesce("excluded", break_in(options.disable), "reason").alias("reason")
-    robot_name = pl.when(pl.col("excluded") == pl.col("robot")).then("robot_name")
-    return lines.select(*AGENT_FACTS, *AGENT_SIGNS, "category", subresource, reason, robot_name)
+    told = pl.col("referrer", "user_agent").is_not_null().name.prefix("has_")
+    lines = requests.select(*present(JUDGED, requests), told)
+    return _request_memo(tuple(lines.columns), options)(*lines)
 
 
 @lru_cache(maxsize=8)
+def _request_memo(columns: tuple[str, ...], options: CleanOptions) -> Memo:
+    reason, category, subresource = _request_rules(columns, options)
+    verdict = pl.coalesce(break_in(options.disable), "reason")
+
+    def judge(*lines: pl.Series) -> pl.DataFrame:
+        requests = pl.DataFrame(lines)
+        requests = requests.hstack(per_distinct(requests["path"], resources.describe_paths))
+        requests = requests.with_columns(reason=reason).with_columns(category=category)
+        return requests.select("category", subresource, verdict=verdict)
+
+    return Memo(judge)
+
+
 def _request_rules(columns: tuple[str, ...], options: CleanOptions) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
     """A line's reason, category and subresource. Each depends on the one before."""
     reason, failed = pl.col("reason"), (pl.col("status") >= 400).fill_null(False)
-    uninvited = failed | pl.col("referrer").is_null()
+    uninvited = failed | ~pl.col("has_referrer")
     is_call = (reason == "API call") | (pl.col("status") == 204)
     evidence = {
         "frame": _logged(columns, "fetch_dest").is_in(resources.EMBEDDED_DESTINATIONS) & ~failed,
@@ -104,7 +117,7 @@ def _request_rules(columns: tuple[str, ...], options: CleanOptions) -> tuple[pl.
         "call": (is_call & ~uninvited) | (reason == "data file") | (reason == "site file"),
     }
     # Manuals have versions too, and only referrers can tell them from an API.
-    versioned_call = pl.col("versioned") & pl.col("referrer").is_not_null()
+    versioned_call = pl.col("versioned") & pl.col("has_referrer")
     possible_views = {
         "prefetch": _logged(columns, "purpose").str.contains(resources.PREFETCH),
         "chosen page": pl.col("keep_paths"),
@@ -126,32 +139,29 @@ def _request_rules(columns: tuple[str, ...], options: CleanOptions) -> tuple[pl.
     return first_reason(_not_pages(columns), options.disable), category, subresource
 
 
-def one_a_second(evidence: pl.DataFrame, *also: str) -> pl.Series:
+def one_a_second(evidence: pl.DataFrame, *also: str | pl.Expr) -> pl.Series:
     """Pick one row for each visitor, category and second. A page's thirty assets say no more than the first of them."""
-    state = mix(evidence["visitor_key"].to_numpy(), evidence["time"].dt.epoch("s").to_numpy())
-    for column in ("category", *also):
-        state = state * FNV_PRIME + evidence[column].to_physical().cast(pl.UInt64).fill_null(0).to_numpy()
-    return pl.Series(state).is_first_distinct()
+    return are_first(evidence.select("visitor_key", pl.col("time").dt.epoch("s"), "category", *also))
 
 
 def tell_something_new(evidence: pl.DataFrame, *also: str) -> pl.Series:
     """Like `one_a_second`, but it keeps a line for each referrer and subresource, and each failed page or frame."""
     is_page = pl.col("category").is_in(["frame", "error", "server error"])
-    urls = evidence.with_columns(pl.col("referrer").hash(), pl.when(is_page).then("path").hash())
-    return one_a_second(urls, "verdict", "subresource", "referrer", "path", *also)
+    return one_a_second(evidence, "verdict", "subresource", "referrer", pl.when(is_page).then("path"), *also)
 
 
 def judge_events(events: pl.DataFrame, options: CleanOptions) -> pl.DataFrame:
     """Each event's `reason`, if any, and its `device` where agents are given. Only named robots are dropped."""
     if "user_agent" not in events.columns:
         return events.with_columns(unwanted(events, options)).select("reason")
-    agents = _agent_memo(options)(events["user_agent"])
+    agents = agent_memo(options)(events["user_agent"])
     robot = pl.when(~pl.col("robot").is_in(NOT_ROBOTS_IN_EVENTS)).then("robot")
     return events.hstack(agents).select("device", "browser_name", reason=pl.coalesce(unwanted(events, options), robot))
 
 
 @lru_cache(maxsize=8)
-def _agent_memo(options: CleanOptions) -> Memo:
+def agent_memo(options: CleanOptions) -> Memo:
+    """Gives the `AGENT_FACTS` and `AGENT_SIGNS` of user agents, and the `robot` and `robot_name` that they declare."""
     return Memo(partial(_describe_agents, options=options))
 
 

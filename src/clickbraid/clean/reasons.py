@@ -39,7 +39,7 @@ def split_by_reason(rows: pl.DataFrame) -> Filtered:
     """Drop the rows whose `reason` is set."""
     return Filtered(
         rows.filter(pl.col("reason").is_null()).drop("reason"),
-        rows.select("position", pl.col("reason").cast(pl.String)).drop_nulls("reason"),
+        rows.select("position", pl.col("reason").cast(REASON)).drop_nulls("reason"),
     )
 
 

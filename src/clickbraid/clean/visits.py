@@ -123,7 +123,7 @@ def _judge(
     traced: pl.DataFrame, unshown: pl.DataFrame, pages: PageRules, norms: Norms, options: CleanOptions
 ) -> Filtered:
     judged = traced.with_columns(why_no_step(traced, norms, options.disable))
-    no_pages = unshown.select("position", reason=pl.col("verdict").cast(pl.String))
+    no_pages = unshown.select("position", reason="verdict")
     timeline = timeline_of(judged, unshown, pages, norms.calls.frames, options)
     if len(timeline) and len(routed := routed_views(timeline, pages, norms.prefetches.by_proxy)):
         untouched = ~pl.col("position").is_in(routed["position"].implode())

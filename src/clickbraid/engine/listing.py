@@ -44,7 +44,7 @@ def list_dropped(source: Input, settings: Settings, workspace: Workspace) -> pl.
     model, sample = fit_sessions(partitions, sessionizer, settings, None)
     judge = partial(_judge, sessionizer=sessionizer, model=model, store=workspace.store())
     others = workspace.map("Following visitors", judge, [rows.without(sample.keys) for rows in partitions])
-    judged = pl.concat([sample.found.dropped.lazy(), scan_all(others), refused])
+    judged = pl.concat([sample.found.dropped.lazy(), scan_all(others), refused], how="vertical_relaxed")
     chunks = read_chunks(source, then=partial(_dropped_lines, judged=judged, screener=screener))
     return scan_all(workspace.output_store.keep_all(chunks))
 
@@ -56,7 +56,7 @@ def _judge(partition: KeyRange, sessionizer: Sessionizer, model: SiteModel, stor
 def _dropped_lines(chunk: Chunk, judged: pl.LazyFrame, screener: Screener) -> pl.DataFrame:
     first, last = (chunk.rows[KEY][0], chunk.rows[KEY][-1]) if len(chunk.rows) else (0, 0)
     in_chunk = judged.filter(pl.col(KEY).is_between(first, last))
-    dropped = pl.concat([screener.screen(chunk.rows).dropped, in_chunk.collect()])
+    dropped = pl.concat([screener.screen(chunk.rows).dropped, in_chunk.collect()], how="vertical_relaxed")
     lines = chunk.origins.hstack(chunk.rows.drop("reason", *INTERNAL_IN_EVENTS, strict=False)).join(dropped, on=KEY)
     listed = pl.concat([chunk.rejected, lines.drop(KEY)], how="diagonal_relaxed")
     return listed.sort("file", "line", maintain_order=True)

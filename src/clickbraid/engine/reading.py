@@ -50,7 +50,7 @@ class Screener(NamedTuple):
         repeated = among(rows, self.repeats)
         screened = self.sessionizer.screen(rows.filter(~repeated))
         dropped = rows.filter(repeated).select("position").with_columns(reason=pl.lit(REPEATED))
-        return screened._replace(dropped=pl.concat([screened.dropped, dropped]))
+        return screened._replace(dropped=pl.concat([screened.dropped.cast({"reason": pl.String}), dropped]))
 
     def screen_chunk(self, chunk: Chunk) -> ScreenedChunk:
         kept, dropped, matched, robots = self.screen(chunk.rows)

@@ -5,6 +5,8 @@ import numpy as np
 from clickbraid.kernels.jit import kernel
 
 FNV_OFFSET, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+SPREAD = -0x61C8864680B583EB
+FIRST_TABLE_SIZE = 1 << 12
 
 
 @kernel
@@ -19,6 +21,35 @@ def hash_texts(text: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         hashes[row] = state
         start += lengths[row]
     return hashes
+
+
+@kernel
+def number_hashes(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number distinct hashes in order of first appearance: each row's number, and the first row of each number."""
+    numbers, firsts = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.int32)
+    count = row = 0
+    size = FIRST_TABLE_SIZE
+    while row < len(hashes):  # Each round has a larger table. A small one stays in the processor's cache.
+        keys, table = np.empty(size, np.int64), np.empty(size, np.int32)
+        for entry in range(size):
+            table[entry] = -1
+        number = 0
+        while row < len(hashes) and 4 * count < size:
+            key = hashes[firsts[number] if number < count else row]
+            entry = np.multiply(key, SPREAD) >> 32 & size - 1
+            while table[entry] >= 0 and keys[entry] != key:
+                entry = entry + 1 & size - 1
+            if table[entry] < 0:
+                keys[entry], table[entry] = key, number
+                number += 1
+                if number <= count:  # It was known from the last round.
+                    continue
+                firsts[count] = row
+                count += 1
+            numbers[row] = table[entry]
+            row += 1
+        size *= 8
+    return numbers, firsts[:count]
 
 
 def mix(values: np.ndarray, salt: np.ndarray | int = 0) -> np.ndarray:

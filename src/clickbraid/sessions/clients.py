@@ -7,7 +7,6 @@ from clickbraid.sessions.cookies import Cookies, cookie_ids, learn_cookies
 from clickbraid.sessions.identity import user_keys
 from clickbraid.sessions.options import SessionOptions
 from clickbraid.sessions.proxies import Proxies, client_addresses, learn_proxies
-from clickbraid.sessions.upgrades import releases
 from clickbraid.tables.views import has
 
 FIRST_REQUESTS = 30_000
@@ -29,9 +28,9 @@ def learn_clients(requests: pl.DataFrame, options: SessionOptions) -> Clients:
     return Clients(proxies, learn_cookies(requests))
 
 
-def describe_clients(requests: pl.DataFrame, clients: Clients, options: SessionOptions) -> list[pl.Series]:
-    """Each request's browser as `product` and `release`, and hashes of the ids that it carries."""
-    columns = [*releases(requests["user_agent"])]
+def logged_ids(requests: pl.DataFrame, clients: Clients, options: SessionOptions) -> list[pl.Series]:
+    """Hashes of the ids that each request carries."""
+    columns = []
     if options.use_ids and has(requests, "cookie"):
         columns += cookie_ids(requests["cookie"], clients.cookies, options.cookie, options.seed)
     if options.use_ids and has(requests, "user"):

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from clickbraid.clean.agents import browser_names, devices, looks_like_browser, software
-from clickbraid.clean.lines import AGENT_FACTS, CATEGORY, names_any, unwanted
+from clickbraid.clean.lines import CATEGORY, names_any, unwanted
 from clickbraid.clean.reasons import first_reason, first_true
 from clickbraid.clean.resources import SUFFIX
 from clickbraid.kernels.li_visits import NO_REFERRER, NOT_LOGGED, OUTSIDE, split_sessions, split_users
@@ -48,22 +48,24 @@ class LiSessionizer(LogSessionizer):
             "users by reachable pages": views["visitor"].n_unique(),
         }
 
+    def _agents(self, agents: pl.Series) -> tuple[np.ndarray, pl.DataFrame]:
+        return _agent_memo(self.options.keep_agents).look_up(agents)
+
     def _judge(self, requests: pl.DataFrame) -> pl.DataFrame:
-        agents = _agent_memo(self.options.keep_agents)(requests["user_agent"])
         suffix = per_distinct(requests["path"], lambda paths: paths.str.to_lowercase().str.extract(SUFFIX))
         rules = {
             **{f"suffix {name}": (pl.col("suffix") == name) & ~pl.col("keep_paths") for name in SUFFIXES},
             "not GET": pl.col("method") != "GET",
-            "robot: named in agent": pl.col("robot") & ~pl.col("trusted"),
+            "robot: named in agent": pl.col("says_robot") & ~pl.col("trusted"),
         }
         reason = pl.coalesce(unwanted(requests, self.options), first_reason(rules, self.options.disable))
         category = first_true({"probe": pl.col("path") == "/robots.txt", "page": pl.col("reason").is_null()}, CATEGORY)
-        lines = requests.with_columns(*agents, suffix=suffix).with_columns(reason=reason)
-        return lines.select(*AGENT_FACTS, "reason", category=category)
+        lines = requests.with_columns(suffix=suffix).with_columns(reason=reason)
+        return lines.select(category=category, verdict="reason")
 
-    def _keys(self, rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def _identify(self, rows: pl.DataFrame) -> list[pl.Series]:
         address = stable_hash(rows["ip"], self.options.seed)
-        return address, address
+        return [pl.Series("address", address), pl.Series("visitor_key", address)]
 
     def _why_no_view(self) -> pl.Expr:
         address = pl.col("visitor_key")
@@ -87,7 +89,7 @@ def _describe_agents(agents: pl.Series, keep_agents: tuple[str, ...]) -> pl.Data
         browser_name=browser_names(agents),
         is_browser=looks_like_browser(agents),
         trusted=names_any(pl.col("text"), keep_agents),
-        robot=names_any(pl.col("text"), ROBOT_WORDS),
+        says_robot=names_any(pl.col("text"), ROBOT_WORDS),
     )
 
 

@@ -10,25 +10,28 @@ import polars as pl
 from msgspec import structs
 
 from clickbraid.clean import lines
+from clickbraid.clean.agents import AGENT_SIGNS
 from clickbraid.clean.behaviour import hardly_any_people
 from clickbraid.clean.intruders import name_intruders
-from clickbraid.clean.reasons import Filtered
+from clickbraid.clean.reasons import Filtered, split_by_reason
 from clickbraid.clean.tracing import rows_of
 from clickbraid.clean.visits import judge_visits, learn_norms
 from clickbraid.kernels.hashing import mix
 from clickbraid.schema import SCREENED_REQUESTS, present
-from clickbraid.sessions.clients import FIRST_REQUESTS, describe_clients, learn_clients
+from clickbraid.sessions.clients import FIRST_REQUESTS, learn_clients, logged_ids
 from clickbraid.sessions.failures import find_failures
 from clickbraid.sessions.health import check_log
 from clickbraid.sessions.identity import ID_COLUMNS, split_shared_keys
 from clickbraid.sessions.proxies import are_forwarded, client_addresses
 from clickbraid.sessions.sessionizer import Cleaning, Screened, Sessionizer
-from clickbraid.tables.distinct import stable_hash
+from clickbraid.sessions.upgrades import releases
+from clickbraid.tables.distinct import encode, stable_hash
 from clickbraid.tables.views import has
 from clickbraid.urls import PageRules, learn_pages
 from clickbraid.urls.addresses import networks
 from clickbraid.urls.privacy import mask_own_ids
 
+KEPT_FACTS = (*lines.AGENT_FACTS, *AGENT_SIGNS, "release")
 URL_COLUMNS = ("path", "query", "referrer")
 SLASHLESS = "^https?://[^/]+$"  # Scripts write a referrer so. Nearly all browsers end it with a slash.
 LEAST_ROWS_TO_GUESS = 200
@@ -41,12 +44,20 @@ class LogSessionizer(Sessionizer):
     may_be_view = pl.col("verdict").is_null()
 
     @abstractmethod
-    def _judge(self, requests: pl.DataFrame) -> pl.DataFrame:
-        """The columns that `lines.judge_requests` gives, and any hashes of logged ids."""
+    def _agents(self, agents: pl.Series) -> tuple[np.ndarray, pl.DataFrame]:
+        """A code for each user agent, and the facts about each code."""
 
     @abstractmethod
-    def _keys(self, rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """A hash of each row's address, and a key that all rows which must be judged together share."""
+    def _judge(self, requests: pl.DataFrame) -> pl.DataFrame:
+        """The columns that `lines.judge_requests` gives."""
+
+    @abstractmethod
+    def _identify(self, rows: pl.DataFrame) -> list[pl.Series]:
+        """Hashes of the `address` and of any logged ids, and a `visitor_key` that rows to be judged together share."""
+
+    def _without_robots(self, requests: pl.DataFrame, agents: pl.DataFrame) -> tuple[Filtered, dict[str, int]]:
+        """Drop the lines that say nothing about anyone else's, and count those of each robot that gave its name."""
+        return Filtered(requests, pl.DataFrame()), {}
 
     def _needed_as_evidence(self, rows: pl.DataFrame) -> pl.Series:
         return lines.one_a_second(rows, "verdict")
@@ -55,27 +66,33 @@ class LogSessionizer(Sessionizer):
         return pl.when(self.may_be_view).then(pl.col(details))
 
     def screen(self, rows: pl.DataFrame) -> Screened:
+        """Each step works only on the lines that the one before has left, and judges each distinct value once."""
         requests, matched = lines.mark_paths(rows, self.options)
-        requests = requests.with_columns(
-            ip=client_addresses(requests, self.options.trusted_proxies, self.clients.proxies)
-        )
-        judged, details = self._judge(requests), present(SCREENED_REQUESTS, requests)
-        names = judged.get_column("robot_name", default=pl.Series()).drop_nulls()
-        judged = judged.drop("robot_name", strict=False)
-        rows = requests.select("position", "time", "ip", *details, *judged).rename({"reason": "verdict"})
-        if self.options.trusted_proxies:
-            rows = rows.with_columns(forwarded=are_forwarded(requests))
-        useless = rows.select("position", reason="verdict").filter(rows["category"].is_null())
-        rows = rows.drop_nulls("category")
-        address, key = self._keys(rows)
-        rows = rows.drop("ip", "product", strict=False).with_columns(address=address, visitor_key=key)
+        addresses = client_addresses(requests, self.options.trusted_proxies, self.clients.proxies)
+        codes, agents = self._agents(requests["user_agent"])
+        (requests, robots), names = self._without_robots(requests.with_columns(addresses, agent_code=codes), agents)
 
-        needed = rows["verdict"].is_null() | self._needed_as_evidence(rows)
-        dropped = pl.concat([useless, rows.select("position", reason="verdict").filter(~needed)])
-        slim = rows.filter(needed).with_columns(self._without_spare_details(details))
+        def with_facts(rows: pl.DataFrame, *facts: str) -> pl.DataFrame:
+            return rows.with_columns(*agents.select(present(facts, agents))[rows["agent_code"]])
+
+        requests = with_facts(requests, *lines.TO_JUDGE_BY, "product")
+        judged = self._judge(requests)
+        useless = requests.select("position", reason=judged["verdict"]).filter(judged["category"].is_null())
+        requests = requests.with_columns(*judged).drop_nulls("category")
+        keys = self._identify(requests)
+        requests = requests.with_columns(keys)
+        needed = requests["verdict"].is_null() | self._needed_as_evidence(requests)
+        thinned = requests.select("position", reason="verdict").filter(~needed)
+
+        details, facts = present(SCREENED_REQUESTS, requests), present(KEPT_FACTS, agents)
+        requests = with_facts(requests.filter(needed).drop(lines.TO_JUDGE_BY, strict=False), *facts)
+        kept = ["position", "time", *details, *facts, *judged.columns, *(key.name for key in keys)]
+        slim = requests.select(kept).with_columns(self._without_spare_details(details))
+        if self.options.trusted_proxies:
+            slim = slim.with_columns(requests.with_columns(forwarded=are_forwarded(requests))["forwarded"])
         if has(slim, "user"):
             slim = slim.with_columns(mask_own_ids(slim[name], [slim["user"]], "{user}") for name in URL_COLUMNS)
-        return Screened(slim, dropped.cast({"reason": pl.String}), matched, dict(names.value_counts().iter_rows()))
+        return Screened(slim, pl.concat([robots, useless, thinned], how="diagonal"), matched, names)
 
     def advise(self, reason: str) -> str:
         return "If the server has a format of its own, pass it with --log-format."
@@ -152,13 +169,25 @@ class DefaultSessionizer(LogSessionizer):
     def _without_spare_details(self, details: list[str]) -> pl.Expr:
         return pl.when(pl.col("category") != "asset").then("query")
 
-    def _judge(self, requests: pl.DataFrame) -> pl.DataFrame:
-        clients = describe_clients(requests, self.clients, self.options)
-        return lines.judge_requests(requests, self.options).with_columns(clients)
+    def _agents(self, agents: pl.Series) -> tuple[np.ndarray, pl.DataFrame]:
+        codes, distinct = encode(agents)
+        return codes, lines.agent_memo(self.options)(distinct).hstack(releases(distinct))
 
-    def _keys(self, rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        address = stable_hash(networks(rows["ip"]), self.options.seed)
-        return address, mix(address, rows["product"].to_numpy())
+    def _without_robots(self, requests: pl.DataFrame, agents: pl.DataFrame) -> tuple[Filtered, dict[str, int]]:
+        requests = requests.with_columns(lines.unwanted(requests, self.options))
+        lines_of = np.bincount(requests["agent_code"].filter(requests["reason"].is_null()), minlength=len(agents))
+        named = agents.select("robot_name", lines=lines_of).filter(pl.col("robot_name").is_not_null(), lines_of > 0)
+        judged = requests.with_columns(pl.col("reason").fill_null(agents["robot"][requests["agent_code"]]))
+        return split_by_reason(judged), dict(named.group_by("robot_name").sum().iter_rows())
+
+    def _judge(self, requests: pl.DataFrame) -> pl.DataFrame:
+        return lines.judge_requests(requests, self.options)
+
+    def _identify(self, rows: pl.DataFrame) -> list[pl.Series]:
+        codes, addresses = encode(rows["ip"])
+        address = stable_hash(networks(addresses), self.options.seed)[codes]
+        keys = pl.DataFrame({"address": address, "visitor_key": mix(address, rows["product"].to_numpy())})
+        return [*logged_ids(rows, self.clients, self.options), *keys]
 
     def _why_no_view(self) -> pl.Expr:
         return name_intruders(self.options.disable)

@@ -1,15 +1,15 @@
 """Logs repeat themselves, so costly work on text is done once for each distinct value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
-from clickbraid.kernels.hashing import hash_texts, mix
+from clickbraid.kernels.hashing import SPREAD, hash_texts, mix, number_hashes
 
 Table = TypeVar("Table", pl.Series, pl.DataFrame)
-MOST_REMEMBERED = 20_000
+MOST_REMEMBERED = 100_000
 
 
 class Coded(NamedTuple):
@@ -19,19 +19,34 @@ class Coded(NamedTuple):
     values: pl.Series
 
 
+def row_hashes(columns: Iterable[pl.Series]) -> np.ndarray:
+    """A 64-bit hash of each row, to compare in place of its values. It differs between versions of Polars."""
+    first, *others = columns
+    hashes = first.hash().to_numpy(writable=True).view(np.int64)
+    for column in others:
+        hashes *= SPREAD
+        hashes += column.hash().to_numpy().view(np.int64)
+    return hashes
+
+
 def encode(column: pl.Series) -> Coded:
     """Number a column's values. Null is a value like any other."""
-    # Comparing 64-bit hashes is three times faster than comparing texts, and the codes don't depend on them.
-    keys = column.hash() if column.dtype == pl.String else column
-    first = keys.arg_unique()
-    return Coded(codes_in(keys, keys.gather(first)), column.gather(first))
+    codes, firsts = number_hashes(row_hashes([column]))
+    return Coded(codes, column.gather(firsts))
 
 
 def codes_in(column: pl.Series, values: pl.Series) -> np.ndarray:
     """The index of each of a column's entries among distinct `values`, or -1."""
-    numbered = pl.DataFrame({"value": values, "code": np.arange(len(values), dtype=np.int32)})
-    found = column.to_frame("value").join(numbered, on="value", how="left", nulls_equal=True, maintain_order="left")
-    return found["code"].fill_null(-1).to_numpy(writable=True)
+    codes = encode(pl.concat([values, column.cast(values.dtype)])).codes[len(values) :]
+    return np.where(codes < len(values), codes, np.int32(-1))
+
+
+def are_first(columns: Iterable[pl.Series]) -> pl.Series:
+    """Whether each row is the first with its values in these columns."""
+    hashes = row_hashes(columns)
+    marks = np.zeros(len(hashes), np.bool_)
+    marks[number_hashes(hashes)[1]] = True
+    return pl.Series(marks)
 
 
 def per_distinct(column: pl.Series, work: Callable[[pl.Series], Table]) -> Table:
@@ -43,26 +58,31 @@ def per_distinct(column: pl.Series, work: Callable[[pl.Series], Table]) -> Table
 class Memo:
     """Like `per_distinct`, but it remembers its answers from call to call, as a log's agents come back in every chunk.
 
-    Threads may share one: a race only repeats some work.
+    `describe` is given the new rows of the columns. Threads may share a memo: a race only repeats some work.
     """
 
-    def __init__(self, describe: Callable[[pl.Series], pl.DataFrame]) -> None:
+    def __init__(self, describe: Callable[..., pl.DataFrame]) -> None:
         self._describe = describe
-        # Hashes, because a text would keep its whole chunk in memory.
-        self._known = pl.Series(dtype=pl.UInt64), pl.DataFrame()
+        self._known = np.empty(0, np.int64), pl.DataFrame()
 
-    def __call__(self, texts: pl.Series) -> pl.DataFrame:
-        codes, distinct = encode(texts)
-        (known, facts), hashes = self._known, distinct.hash()
-        rows = codes_in(hashes, known)
-        is_new = rows < 0
-        if is_new.any() or facts.is_empty():
-            rows[is_new] = range(len(known), len(known) + is_new.sum())
-            known = pl.concat([known, hashes.filter(is_new)], rechunk=True)
-            facts = pl.concat([facts, self._describe(distinct.filter(is_new))], how="diagonal", rechunk=True)
-            if len(known) <= MOST_REMEMBERED:
-                self._known = known, facts
-        return facts.gather(rows[codes])
+    def __call__(self, *columns: pl.Series) -> pl.DataFrame:
+        codes, facts = self.look_up(*columns)
+        return facts[codes]
+
+    def look_up(self, *columns: pl.Series) -> tuple[np.ndarray, pl.DataFrame]:
+        """A code for each row, and the facts about each code."""
+        hashes = row_hashes(columns)
+        codes, firsts = number_hashes(hashes)
+        known, facts = self._known
+        rows = number_hashes(np.concatenate([known, hashes[firsts]]))[0][len(known) :]
+        new = firsts[rows >= len(known)]
+        if len(new) or facts.is_empty():
+            # Texts are copied, or each would keep its whole chunk in memory.
+            found = self._describe(*(column[new] for column in columns)).with_columns(pl.col(pl.String) + "")
+            facts = pl.concat([facts, found], how="diagonal", rechunk=True)
+            if len(known) + len(new) <= MOST_REMEMBERED:
+                self._known = np.concatenate([known, hashes[new]]), facts
+        return codes, facts[rows]
 
 
 def stable_hash(column: pl.Series, seed: int = 0) -> np.ndarray:

@@ -290,7 +290,9 @@ def mask_own_ids(urls: pl.Series, ids: list[pl.Series], mask: str) -> pl.Series:
     marked = url.str.strip_prefix(origin).str.split(own).list.join("\0")
     masked = origin + marked.str.replace_all(r"([[:punct:]])\x00\B", "${1}" + mask).str.split("\0").list.join(own)
     urls = urls.cast(pl.String)
-    plain = per_distinct(urls, decode)
+    plain = per_distinct(
+        pl.select(pl.when(pl.any_horizontal(False, *(one.is_not_null() for one in ids))).then(urls)).to_series(), decode
+    )
     for column in ids:
         rows = pl.DataFrame({"url": plain, "own": column.cast(pl.String)}).with_row_index()
         found = rows.filter(url.str.contains(own, literal=True)).remove(own.str.contains(TOO_SHORT_AN_ID))

@@ -1,11 +1,12 @@
 """What was learned of a site's URLs, and how it turns requests into pages, referrers and sources."""
 
-import numpy as np
+from functools import cached_property
+
 import polars as pl
 from msgspec.structs import replace
 
 from clickbraid.records import Record
-from clickbraid.tables.distinct import encode, per_distinct
+from clickbraid.tables.distinct import Memo, encode, per_distinct
 from clickbraid.tables.views import has
 from clickbraid.urls.options import PageOptions
 from clickbraid.urls.parameters import Parameter, add_content, learn_parameters
@@ -33,7 +34,7 @@ OPTIONAL_COLUMNS = {
 }
 
 
-class PageRules(Record, frozen=True):
+class PageRules(Record, frozen=True, dict=True):
     """A site's own hosts, content parameters, masks, and the ways its pages are spelt. `learn_pages` makes them."""
 
     hosts: tuple[str, ...] = ()
@@ -50,37 +51,51 @@ class PageRules(Record, frozen=True):
 
     def pages(self, path: pl.Series, query: pl.Series, host: pl.Series | None = None) -> pl.Series:
         """The page of each request: its site if there are several, its masked path, and its content parameters."""
-        path = path.cast(pl.String)
-        if self.sites.named:
-            host, path = hosts_and_paths(path.clear(len(path)) if host is None else host.cast(pl.String), path)
-        codes, pages = encode(path)
-        pages = self.masks.apply(normalise_paths(pages))
-        if self.parameters:
-            codes, pages, queries = _pair_up(codes, pages, query.cast(pl.String))
-            pages = add_content(pages, queries, self.parameters)
-        if self.sites.named and host is not None:
-            codes, pages, origins = _pair_up(codes, pages, self.sites.origins(host))
-            pages = (origins + pages).zip_with(pages.str.starts_with("/"), pages)
-        return self.spellings.fold(pages).alias("page")[codes]
+        blank = pl.repeat(None, len(path), dtype=pl.String, eager=True)
+        parts = path, query if self.parameters else blank, host if self.sites.named and host is not None else blank
+        return self._page_memo(*(part.cast(pl.String) for part in parts)).to_series()
 
     def referrers(self, referrer: pl.Series) -> pl.Series:
         """The page where a referrer is the site's own, the bare host where it is not, and null where there is none."""
-        codes, urls = encode(referrer)
-        parts = split_referrers(urls).with_columns(own=is_own(pl.col("host"), self.hosts + self.rare_hosts))
-        own = parts.select(pl.when("own").then(pl.col("path", "query")))
-        pages = self.pages(own["path"], own["query"], parts["host"])
-        return parts.select(referrer=pl.coalesce(pages, "host")).to_series()[codes]
+        return self._referrer_memo(referrer.cast(pl.String)).to_series()
 
     def sources(self, referrer: pl.Series, query: pl.Series) -> pl.Series:
         """How each view was reached: `direct`, `internal`, `campaign`, or as `source_of_host` says."""
+        return self._source_memo(referrer.cast(pl.String), query.cast(pl.String)).to_series()
+
+    @cached_property
+    def _page_memo(self) -> Memo:
+        return Memo(self._pages)
+
+    @cached_property
+    def _referrer_memo(self) -> Memo:
+        return Memo(self._referrers)
+
+    @cached_property
+    def _source_memo(self) -> Memo:
+        return Memo(self._sources)
+
+    def _pages(self, path: pl.Series, query: pl.Series, host: pl.Series) -> pl.DataFrame:
+        if self.sites.named:
+            host, path = hosts_and_paths(host, path)
+        pages = per_distinct(path, lambda paths: self.masks.apply(normalise_paths(paths)))
+        pages = add_content(pages, query, self.parameters)
+        if self.sites.named:
+            pages = (self.sites.origins(host) + pages).zip_with(pages.str.starts_with("/"), pages)
+        return per_distinct(pages, self.spellings.fold).to_frame("page")
+
+    def _referrers(self, urls: pl.Series) -> pl.DataFrame:
+        parts = split_referrers(urls).with_columns(own=is_own(pl.col("host"), self.hosts + self.rare_hosts))
+        own = parts.select(pl.when("own").then(pl.col("path", "query")))
+        return parts.select(referrer=pl.coalesce(self.pages(own["path"], own["query"], parts["host"]), "host"))
+
+    def _sources(self, urls: pl.Series, query: pl.Series) -> pl.DataFrame:
         host = pl.col("host")
         internal = pl.col("path").is_not_null() & is_own(host, self.hosts + self.rare_hosts)
         source = pl.when(internal).then(pl.lit("internal")).otherwise(source_of_host(host))
-        codes, urls = encode(referrer.cast(pl.String))
-        origins = urls.str.extract("^[^/]*(?://[^/]*)?/?", 0)
-        referred = per_distinct(origins, lambda distinct: split_referrers(distinct).select(referred=source))[codes]
-        views = referred.with_columns(query=query.cast(pl.String))
-        return views.select(source=source_of_view(pl.col("referred"), pl.col("query"))).to_series()
+        origins = per_distinct(urls, lambda distinct: distinct.str.extract("^[^/]*(?://[^/]*)?/?", 0))
+        referred = per_distinct(origins, lambda distinct: split_referrers(distinct).select(referred=source))
+        return referred.with_columns(query=query).select(source=source_of_view(pl.col("referred"), pl.col("query")))
 
     def name(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add `page` and `source` to rows with `path` and `query`, and write `referrer` as a page or a host."""
@@ -113,13 +128,6 @@ class PageRules(Record, frozen=True):
             own = parts.select(is_own(pl.col("host"), self.hosts + self.rare_hosts)).to_series() | (not self.hosts)
             links = links.with_columns(self.pages(parts["path"], parts["query"], parts["host"]).alias(end)).filter(own)
         return links
-
-
-def _pair_up(codes: np.ndarray, values: pl.Series, other: pl.Series) -> tuple[np.ndarray, pl.Series, pl.Series]:
-    """Codes for the distinct pairs of a coded column and another, and the two halves of each pair."""
-    other_codes, others = encode(other)
-    codes, pairs = encode(pl.Series(codes.astype(np.int64) * len(others) + other_codes))
-    return codes, values[pairs // len(others)], others[pairs % len(others)]
 
 
 def learn_pages(rows: pl.DataFrame, options: PageOptions | None = None) -> PageRules:
