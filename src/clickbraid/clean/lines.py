@@ -1,6 +1,7 @@
 """The rules that judge a line by itself."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import lru_cache, partial
 
 import polars as pl
@@ -21,6 +22,7 @@ from clickbraid.errors import OptionError
 from clickbraid.schema import present
 from clickbraid.tables.distinct import Memo, are_first, per_distinct, stable_hash
 from clickbraid.tables.views import has
+from clickbraid.tables.zones import UTC_OFFSET
 from clickbraid.urls import is_own, site_names
 from clickbraid.urls.addresses import in_ranges
 from clickbraid.urls.patterns import match_requests
@@ -51,6 +53,13 @@ def mark_paths(rows: pl.DataFrame, options: CleanOptions) -> tuple[pl.DataFrame,
     return marked, {pattern for pattern, hit in hits.items() if hit.any()}
 
 
+def _clock(rows: pl.DataFrame, bound: str | None) -> pl.Expr:
+    """The time to compare with `since` or `until`. If no zone was named for it, each line goes by its own clock."""
+    if UTC_OFFSET not in rows.columns or not bound or datetime.fromisoformat(bound).tzinfo:
+        return pl.col("time")
+    return pl.col("time") + pl.duration(minutes=pl.col(UTC_OFFSET).fill_null(0))
+
+
 def unwanted(rows: pl.DataFrame, options: CleanOptions) -> pl.Expr:
     """The reason for each row that the user asked to leave out. The rows have been through `mark_paths`."""
     rules = {}
@@ -58,7 +67,9 @@ def unwanted(rows: pl.DataFrame, options: CleanOptions) -> pl.Expr:
     if start or end:
         if "time" not in rows.columns:
             raise OptionError("since and until need times, and this table has none. Name its time column.")
-        rules["outside the period"] = (pl.col("time") < pl.lit(start)) | (pl.col("time") >= pl.lit(end))
+        rules["outside the period"] = (_clock(rows, options.since) < pl.lit(start)) | (
+            _clock(rows, options.until) >= pl.lit(end)
+        )
     if options.hosts and has(rows, "host"):
         hosts = tuple(site_names(pl.Series(options.hosts)))
         rules["other host"] = ~is_own(pl.col("host"), hosts)

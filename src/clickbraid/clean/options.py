@@ -17,7 +17,7 @@ class CleanOptions(Record, frozen=True):
 
     since: str | None = None
     until: str | None = None
-    timezone: str = "UTC"
+    timezone: str | None = None
     hosts: tuple[str, ...] = ()
     exclude_ip: tuple[str, ...] = ()
     drop_paths: tuple[str, ...] = ()
@@ -42,12 +42,13 @@ class CleanOptions(Record, frozen=True):
     def _moment(self, option: str, text: str | None, added_to_date: timedelta) -> datetime | None:
         if text is None:
             return None
+        zone = self.timezone or "UTC"
         try:
             moment = datetime.fromisoformat(text) + (added_to_date if len(text) <= DATE_LENGTH else timedelta())
             if not moment.tzinfo:
-                moment = pl.Series([moment]).dt.replace_time_zone(self.timezone, ambiguous="earliest").item()
+                moment = pl.Series([moment]).dt.replace_time_zone(zone, ambiguous="earliest").item()
             return moment.astimezone(UTC)
         except (ValueError, OverflowError, pl.exceptions.PolarsError) as error:
             raise OptionError(
-                f"Can't read {option} {text!r} in the timezone {self.timezone!r}. Write 2026-03-10 or 2026-03-10T09:30."
+                f"Can't read {option} {text!r} in the timezone {zone!r}. Write 2026-03-10 or 2026-03-10T09:30."
             ) from error

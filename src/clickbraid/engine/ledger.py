@@ -8,6 +8,7 @@ import polars as pl
 
 from clickbraid.clean.reasons import RULES, UNWANTED
 from clickbraid.errors import InputError
+from clickbraid.tables.zones import Offsets
 
 REMEDIES = {
     "a date whose day could be its month": " Give --date-format day-first or month-first.",
@@ -26,6 +27,7 @@ class Ledger:
     dropped: Counter[str] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)
     robots: Counter[str] = field(default_factory=Counter)  # Lines, by the name that the robot gave.
+    offsets: Offsets = field(default_factory=Counter)
     matched: set[str] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)
     clients: list[pl.DataFrame] = field(default_factory=list)  # Their views, for the warnings about addresses.
@@ -40,6 +42,7 @@ class Ledger:
         self.dropped.update(other.dropped)
         self.counts.update(other.counts)
         self.robots.update(other.robots)
+        self.offsets.update(other.offsets)
         self.matched |= other.matched
         self.warnings += other.warnings
         self.clients += other.clients

@@ -16,6 +16,7 @@ from clickbraid.errors import warn
 from clickbraid.read import Chunk, Input, read_chunks
 from clickbraid.schema import INTERNAL_IN_EVENTS
 from clickbraid.sessions import Sessionizer
+from clickbraid.tables.zones import UTC_OFFSET
 
 KEY = "position"
 
@@ -29,7 +30,7 @@ def list_requests(source: Input, workspace: Workspace) -> tuple[pl.LazyFrame, pl
         for chunk in metered(read_chunks(source), source, workspace):
             warn(*chunk.warnings)
             rejected.append(store.keep(chunk.rejected))
-            yield chunk.rows.drop(INTERNAL_IN_EVENTS, strict=False)
+            yield chunk.rows.drop(UTC_OFFSET, *INTERNAL_IN_EVENTS, strict=False)
 
     return scan_all(store.keep_all(rows())).drop(KEY), scan_all(rejected)
 
@@ -57,6 +58,7 @@ def _dropped_lines(chunk: Chunk, judged: pl.LazyFrame, screener: Screener) -> pl
     first, last = (chunk.rows[KEY][0], chunk.rows[KEY][-1]) if len(chunk.rows) else (0, 0)
     in_chunk = judged.filter(pl.col(KEY).is_between(first, last))
     dropped = pl.concat([screener.screen(chunk.rows).dropped, in_chunk.collect()], how="vertical_relaxed")
-    lines = chunk.origins.hstack(chunk.rows.drop("reason", *INTERNAL_IN_EVENTS, strict=False)).join(dropped, on=KEY)
+    fields = chunk.rows.drop("reason", UTC_OFFSET, *INTERNAL_IN_EVENTS, strict=False)
+    lines = chunk.origins.hstack(fields).join(dropped, on=KEY)
     listed = pl.concat([chunk.rejected, lines.drop(KEY)], how="diagonal_relaxed")
     return listed.sort("file", "line", maintain_order=True)

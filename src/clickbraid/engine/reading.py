@@ -19,6 +19,7 @@ from clickbraid.sessions import Sessionizer, sessionizer_for
 from clickbraid.sessions.health import check_reading
 from clickbraid.sessions.identity import ID_COLUMNS, ids_in, link_next_id
 from clickbraid.sessions.sessionizer import Screened
+from clickbraid.tables.zones import count_offsets
 
 KEY = "visitor_key"
 MOST_ROWS_OF_A_VISITOR = 2_000_000  # They have to be in memory together.
@@ -57,6 +58,7 @@ class Screener(NamedTuple):
         lines = len(chunk.rows) + len(chunk.rejected)
         ledger = Ledger(lines, reasons(chunk.rejected), reasons(dropped), matched=matched, warnings=[*chunk.warnings])
         ledger.robots.update(robots)
+        ledger.offsets.update(count_offsets(chunk.rows))
         prints = None if self.repeats else fingerprint(chunk.rows, self.input_type)
         return ScreenedChunk(kept, ledger, chunk.size, prints)
 

@@ -30,7 +30,7 @@ def agree(parts: list[FileRange], options: ReadOptions, frame: pl.DataFrame | No
     for by_day, by_month in zip(*readings, strict=True):
         if not by_day.origins.equals(by_month.origins):
             return read_as(len(by_day.rows) >= len(by_month.rows))
-        ambiguity = ambiguity or _ambiguous_date(by_day, by_month, options.timezone)
+        ambiguity = ambiguity or _ambiguous_date(by_day, by_month, options.zone)
     if ambiguity:
         raise InputError(f"{ambiguity}, and no other date settles it. Give --date-format day-first or month-first.")
     return read_as(True)

@@ -10,7 +10,6 @@ import polars as pl
 
 from clickbraid.kernels.scanning import PADDING
 from clickbraid.kernels.spans import SEPARATOR, copy_spans, encode_spans, read_integers
-from clickbraid.read.times import read_times
 
 Cleaned = TypeVar("Cleaned", pl.Series, pl.DataFrame)
 
@@ -102,11 +101,6 @@ class Fields(NamedTuple):
             if cut.max() < 128 and self.escape not in cut:
                 return pl.Series(name, cut).cast(pl.List(pl.UInt8)).cast(pl.Binary).cast(pl.String)
         return self.texts(name)
-
-    def times(self, zone: str, pattern: str | None = None, *, day_first: bool = True) -> pl.Series:
-        """The time that a log's `TIME_PARTS` spell, in UTC, or null."""
-        parts = [self.stamps(part) for part in TIME_PARTS if part in self.spans]
-        return read_times(parts, zone, pattern, day_first=day_first)
 
 
 def _null_at(places: np.ndarray, values: pl.Series) -> pl.Series:

@@ -15,7 +15,7 @@ class ReadOptions(Record, frozen=True):
 
     log_format: str | None = None
     escape: str = "default"
-    timezone: str = "UTC"
+    timezone: str | None = None
     encoding: str | None = None
     captured_request_headers: tuple[str, ...] = ()
     date_format: str | None = None
@@ -28,6 +28,11 @@ class ReadOptions(Record, frozen=True):
     referrer_column: str | None = None
     label_column: str | None = None
     keep_columns: tuple[str, ...] = ()
+
+    @property
+    def zone(self) -> str:
+        """The zone of times that name none."""
+        return self.timezone or "UTC"
 
     @property
     def date_pattern(self) -> str | None:
@@ -46,6 +51,6 @@ class ReadOptions(Record, frozen=True):
         except (LookupError, ValueError) as error:
             raise OptionError(f"Unknown encoding {self.encoding!r}. Give a name such as windows-1252.") from error
         try:
-            pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(self.timezone)
+            pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(self.zone)
         except pl.exceptions.PolarsError as error:
             raise OptionError(f"Unknown timezone {self.timezone!r}. Give a name such as Europe/Berlin.") from error

@@ -12,6 +12,7 @@ from clickbraid.read.meanings import candidates
 from clickbraid.read.options import DAY_FIRST, ReadOptions
 from clickbraid.read.requests import structured_requests
 from clickbraid.read.times import read_times
+from clickbraid.tables.zones import read_offsets
 
 JUDGED_ROWS = 200
 NESTED = (dict, list, pl.Series)
@@ -46,8 +47,9 @@ def request_roles(sample: Mapping[str, Iterable[Any]], options: ReadOptions) -> 
 def table_requests(columns: Mapping[str, pl.Series], options: ReadOptions, *, day_first: bool = True) -> pl.DataFrame:
     """A request for each row of the columns, which are keyed by role, with a `fault` where it has to be rejected."""
     texts = {role: column.cast(pl.String).alias(role) for role, column in columns.items()}
-    zone = "UTC" if "cloudfront" in texts else options.timezone
+    zone = "UTC" if "cloudfront" in texts else options.zone
     parts = [texts.pop(role) for role in ("date", "time") if role in texts]
     pattern = None if columns["time"].dtype.is_temporal() else options.date_pattern
     times = read_times(parts, zone, pattern, day_first=DAY_FIRST.get(options.date_format or "", day_first))
-    return structured_requests(Fields.of(*texts.values())._replace(of_log=True), len(times), options, times)
+    clock = {"time": times} | ({} if options.timezone else read_offsets(parts[-1]))
+    return structured_requests(Fields.of(*texts.values())._replace(of_log=True), len(times), options, clock)

@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 
 from clickbraid.kernels.scanning import PADDING
-from clickbraid.read.fields import PERCENT, Fields
+from clickbraid.read.fields import PERCENT, TIME_PARTS, Fields
 from clickbraid.read.formats import DURATION_SOURCES, JSON, Format
 from clickbraid.read.options import DAY_FIRST, ReadOptions
 from clickbraid.read.scanners import Template, spans_where
+from clickbraid.read.times import read_times
 from clickbraid.schema import LOG_DIMENSIONS, OPTIONAL_IN_REQUESTS, REQUESTS
 from clickbraid.tables.distinct import per_distinct
+from clickbraid.tables.zones import UTC_OFFSET, read_offsets
 from clickbraid.urls.addresses import first_addresses
 from clickbraid.urls.parsing import SCHEME, split_distinct_urls
 
@@ -25,6 +27,7 @@ NEEDS = {"path": "no method and target", "time": "no readable time", "ip": NO_AD
 BAD_REQUEST, OTHER_ENTRY = "the client sent no valid request", "not an access entry"
 FRACTIONS = {"milliseconds": 1000, "microseconds": 1}
 IN_A_SECOND = {"took_seconds": 1, "took_milliseconds": 1e3, "took_microseconds": 1e6, "took_w3c": 1e3}
+NUMBERS = pl.Schema({"response_seconds": pl.Float64, UTC_OFFSET: pl.Int16})
 PORT_DIGITS = 5
 NEXT_LINE = r'\] "[A-Z]'  # A crash leaves half a line, and the next is written on to it.
 IIS_AGENT = r"^Mozilla/\d\.\d\+"  # From a W3C log that was made into JSON or a table.
@@ -61,7 +64,6 @@ def _columns(fields: Fields, format: Format, options: ReadOptions) -> tuple[dict
     if "logger" in logged:
         faults.append((fields.column("logger", lambda names: ~names.str.starts_with(ACCESS_LOGGER)), OTHER_ENTRY))
     readers: dict[str, Callable[[], pl.Series]] = {
-        "time": lambda: _times(fields, format, options),
         "host": lambda: _either(fields.column("host", _bare_hosts), columns.get("host")),
         "user": lambda: fields.column("user", lambda names: names.set(names == '""', None)),  # Apache's empty name.
         "status": lambda: fields.integers("status").cast(pl.Int16, strict=False).fill_null(0),
@@ -70,7 +72,7 @@ def _columns(fields: Fields, format: Format, options: ReadOptions) -> tuple[dict
     if took := [_seconds(fields, name) for name in DURATION_SOURCES if name in logged]:
         columns["response_seconds"] = pl.select(pl.coalesce(took)).to_series()
     columns |= {name: read() for name, read in readers.items() if name in logged}
-    return columns, faults
+    return columns | (_times(fields, format, options) if "time" in logged else {}), faults
 
 
 def _seconds(fields: Fields, name: str) -> pl.Series:
@@ -83,7 +85,7 @@ def _seconds(fields: Fields, name: str) -> pl.Series:
 
 
 def structured_requests(
-    fields: Fields, count: int, options: ReadOptions, times: pl.Series | None = None
+    fields: Fields, count: int, options: ReadOptions, times: dict[str, pl.Series] | None = None
 ) -> pl.DataFrame:
     """`requests_from`, for fields that were found by meaning. A table brings its own `times`."""
 
@@ -106,7 +108,7 @@ def structured_requests(
     if "time" in fields.spans and not options.date_format:
         faults.append((pl.Series(_are_ambiguous(fields)), AMBIGUOUS_DATE))
     answered = pl.lit(pl.Series(has("status") | has("google")))  # Google leaves out a status of 0.
-    requests = as_requests(columns if times is None else columns | {"time": times}, count, faults)
+    requests = as_requests(columns | (times or {}), count, faults)
     return requests.with_columns(status=pl.when(answered).then(pl.col("status").fill_null(0)))
 
 
@@ -126,7 +128,7 @@ def _either(first: pl.Series, second: pl.Series | None) -> pl.Series:
 def as_requests(columns: dict[str, pl.Series], count: int, faults: Sequence[Fault] = ()) -> pl.DataFrame:
     """The columns as the schema has them, and in `fault` any reason to reject a row, such as a missing time."""
     dtypes = {**REQUESTS, **{name: pl.String() for name in OPTIONAL_IN_REQUESTS if name in columns}}
-    dtypes |= {"response_seconds": pl.Float64()} if "response_seconds" in columns else {}
+    dtypes |= {name: dtype for name, dtype in NUMBERS.items() if name in columns}
     blank = pl.Series(dtype=pl.Null).extend_constant(None, count)
     typed = {name: columns.get(name, blank).cast(dtype, strict=False) for name, dtype in dtypes.items()}
     lacks = [(typed[name].is_null(), fault) for name, fault in NEEDS.items() if typed[name].has_nulls()]
@@ -163,14 +165,15 @@ def _bare_hosts(hosts: pl.Series) -> pl.Series:
     return split_distinct_urls("http://" + hosts)["host"]
 
 
-def _times(fields: Fields, format: Format, options: ReadOptions) -> pl.Series:
+def _times(fields: Fields, format: Format, options: ReadOptions) -> dict[str, pl.Series]:
+    """The `time` in UTC and, unless the user named a zone, the offset that it was written with."""
     pattern = options.date_pattern if format.sparse else format.time_pattern
-    times = fields.times(
-        format.zone or options.timezone, pattern, day_first=DAY_FIRST.get(options.date_format or "", True)
-    )
+    parts = [fields.stamps(part) for part in TIME_PARTS if part in fields.spans]
+    day_first = DAY_FIRST.get(options.date_format or "", True)
+    times = read_times(parts, format.zone or options.zone, pattern, day_first=day_first)
     for name in {*FRACTIONS} & {*fields.spans}:
         times = times.dt.truncate("1s") + (fields.integers(name).fill_null(0) * FRACTIONS[name]).cast(pl.Duration("us"))
-    return times
+    return {"time": times} | ({} if options.timezone else read_offsets(parts[-1]))
 
 
 def _clients(fields: Fields, format: Format) -> dict[str, pl.Series]:

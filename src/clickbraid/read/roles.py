@@ -183,7 +183,7 @@ def _with_times(meaning: Meaning, roles: Roles, sample: FirstRows, options: Read
         return meaning
     stamps, tracker, pattern = _stamps(roles, sample), meaning.tracker, options.date_pattern
     own_times = tracker.columns["time"].split(" | ") if tracker and tracker.utc else []
-    zone = "UTC" if inner_name(roles["time"][0]) in map(inner_name, own_times) else options.timezone
+    zone = "UTC" if inner_name(roles["time"][0]) in map(inner_name, own_times) else options.zone
     times = sample_times(stamps, pattern, zone)
     local = zone != "UTC" and not times.equals(sample_times(stamps, pattern, "Etc/GMT-14"))
     direction = direction_of(times, ids.visit_keys(roles, sample, meaning.nobody), zone) if meaning.taken else 1
