@@ -11,10 +11,10 @@ from clickbraid.kernels.moves import NO_REFERRER, OUTSIDE, trace_moves
 from clickbraid.questions.index import Batch, PathIndex
 from clickbraid.questions.patterns import ENTRY, LEFT
 from clickbraid.questions.selection import Selection
+from clickbraid.summary.records import ELSEWHERE
 from clickbraid.tables.distinct import codes_in, per_distinct
 from clickbraid.tables.ragged import Runs
 
-ELSEWHERE = "(went on elsewhere)"  # Nothing was opened from this view, but the visit went on, as in another tab.
 # The codes of these count back from the end of the pages' names. NOTHING fills a path that is shorter than others.
 ENDS = (None, ELSEWHERE, LEFT, ENTRY)
 NOTHING_CODE, ELSEWHERE_CODE, LEFT_CODE, ENTRY_CODE = range(-len(ENDS), 0)

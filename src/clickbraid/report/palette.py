@@ -4,7 +4,7 @@ import re
 from itertools import chain, count
 from typing import NamedTuple
 
-from clickbraid.summary.records import CONVERTED, LEFT, OTHER, Summary
+from clickbraid.summary.records import CONVERTED, ELSEWHERE, LEFT, OTHER, Summary
 
 WHITE, BLACK = "#ffffff", "#000000"
 # Pairs of a fill and the ink that reads on it. The fills stay apart under red, green and blue colour blindness.
@@ -55,6 +55,7 @@ class Palette(dict[str, Swatch]):
         super().__init__(
             {OTHER: Swatch("Other", "··"), LEFT: Swatch("Left", "×"), CONVERTED: Swatch("Reached a goal", "★")}
         )
+        self[ELSEWHERE] = Swatch("Went on elsewhere", "↗")
         # Colours go first to the groups on typical paths. A baseline keeps its paths, and so its colours.
         on_paths = [step.group for cluster in summary.clusters for step in cluster.steps]
         labels = {group.group: group.label for group in summary.groups if group.group not in self}

@@ -17,6 +17,8 @@ from clickbraid.summary.profiles.patterns import find_pattern
 from clickbraid.summary.profiles.themes import find_themes
 from clickbraid.summary.profiles.typical import Route, UnlabelledStep, match_steps, typical_paths
 from clickbraid.summary.records import OTHER, Mark
+from clickbraid.summary.routes import trace
+from clickbraid.tables.ragged import Runs
 from clickbraid.urls.public import Public, is_disguised, learn_public
 
 ONE_PAGE_SHARE = 0.9  # A cluster is described by its pages, and not by a path, if this share of it saw only one.
@@ -99,9 +101,10 @@ def learn_profiles(
     `names`, one for each cluster, only the empty ones are learned.
     """
     known = known or Profiles([], {})
-    members = member_views((public or learn_public(views)).disguise(views), assigned)
+    disguised = (public or learn_public(views)).disguise(views)
+    members = member_views(disguised, assigned)
     wording = known.wording if known.clusters else Wording(known.wording.titles, shared_folders(members["page"]))
-    features, one_page = _distinctive_features(members), _one_page_clusters(members)
+    features, one_page = _distinctive_features(members, disguised, views), _one_page_clusters(members)
     routes = defaultdict(lambda: Route([], []), typical_paths(members, one_page))
     new = range(len(known.clusters), model.n_clusters)
     labels = wording.label_all((step.text for one in new for steps in routes[one] for step in steps), known.labels)
@@ -138,18 +141,21 @@ def _one_page_clusters(members: pl.DataFrame) -> set[int]:
     return set(sessions.group_by("cluster").agg(pl.mean("page")).filter(pl.col("page") >= ONE_PAGE_SHARE)["cluster"])
 
 
-def _distinctive_features(members: pl.DataFrame) -> dict[int, list[Mark]]:
+def _distinctive_features(members: pl.DataFrame, disguised: pl.DataFrame, views: pl.DataFrame) -> dict[int, list[Mark]]:
     """The pages, groups and moves that each cluster has far more often than the others, the strongest first."""
     level = pl.col("group" if members["group"].n_unique() >= FEWEST_GROUPS else "page")
-    moves = (pl.col("session") == pl.col("session").shift(-1)) & (level != level.shift(-1))
-    views, nothing = members.lazy(), pl.lit(None, pl.String)
-    many_pages = views.filter(pl.col("page").n_unique().over("group") > 1)
+    origins = pl.Series(trace(views, Runs.of_equal(views["session"]))[0]).replace(-1, None)
+    moves = disguised.lazy().select("session", source=level.gather(origins), target=level)
+    moves = moves.filter(pl.col("source") != pl.col("target"))
+    moves = moves.join(members.lazy().select("session", "cluster").unique(), on="session")
+    logged, nothing = members.lazy(), pl.lit(None, pl.String)
+    many_pages = logged.filter(pl.col("page").n_unique().over("group") > 1)
     features = pl.concat(
         frame.select("cluster", "session", type=pl.lit(name), first=first, second=second)
         for name, frame, first, second in (
-            ("page", views, pl.col("page"), nothing),
+            ("page", logged, pl.col("page"), nothing),
             ("group", many_pages, pl.col("group"), nothing),
-            ("transition", views.with_columns(then=level.shift(-1)).filter(moves), level, pl.col("then")),
+            ("transition", moves, pl.col("source"), pl.col("target")),
         )
     )
     keys, share, other_share = ["type", "first", "second"], pl.col("share"), pl.col("other_share")

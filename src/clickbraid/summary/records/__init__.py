@@ -8,6 +8,7 @@ from clickbraid.summary.records.overview import Breakdown, Count, Funnel, Funnel
 from clickbraid.summary.records.summary import (
     ANY_GOAL,
     CONVERTED,
+    ELSEWHERE,
     LEFT,
     OTHER,
     Cluster,
@@ -30,6 +31,7 @@ from clickbraid.summary.records.summary import (
 __all__ = [
     "ANY_GOAL",
     "CONVERTED",
+    "ELSEWHERE",
     "LEFT",
     "OTHER",
     "Breakdown",

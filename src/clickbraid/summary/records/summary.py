@@ -14,6 +14,7 @@ from clickbraid.summary.records.trends import Trends
 OTHER = "(other)"  # Stands for all that a bounded list leaves out.
 LEFT = "(left)"  # Where a flow goes when the visit ends,
 CONVERTED = "(reached a goal)"  # and where it goes if the visit ends having reached a goal.
+ELSEWHERE = "(went on elsewhere)"  # Nothing was opened from this view, but the visit went on, as in another tab.
 ANY_GOAL = "(any goal)"
 
 
@@ -116,8 +117,8 @@ class Example(Record, frozen=True):
 class Flow(Record, frozen=True):
     """The sessions whose stop number `step`, from 0, was `source`, and whose next was `target`.
 
-    A stop is a run of views in one group. Either end may be `OTHER`, and `target` may be `LEFT` or `CONVERTED`. The
-    flows of step 0 add up to all sessions, and what flows into a group flows out of it at the next step.
+    A stop is a run of views in one group. Either end may be `OTHER`, and `target` may be `LEFT`, `ELSEWHERE` or
+    `CONVERTED`. The flows of step 0 add up to all sessions, and what flows into a group flows out of it at the next.
     """
 
     step: int
@@ -214,6 +215,7 @@ class RunFacts(Record, frozen=True):
     robot_names: dict[str, int] = field(default_factory=dict)
     columns: dict[str, str] = field(default_factory=dict)
     tracker: str | None = None
+    timezone: str = "UTC"
 
 
 class Summary(Record, frozen=True, kw_only=True):
