@@ -118,7 +118,7 @@ FROM_FIRST_VIEW = ("session", "visitor", "user_id", "session_id", "host", *DIMEN
 OF_THE_PATH = ("steps", "side_steps", "in_order", "last_step", "exit_step", "strayed")  # Of the session's cluster.
 SESSIONS = (
     *(*FROM_FIRST_VIEW, "referrer", "returning", "cluster", "subcluster", "fit", "views", "one_page", "inferred"),
-    *("strands", "entry", "entry_group", "exit", "route", *OF_THE_PATH, "goals", "start", "duration"),
+    *("strands", "entry", "entry_group", "exit", "route", "ends_elsewhere", *OF_THE_PATH, "goals", "start", "duration"),
     OWN_COLUMNS,
 )
 # People's requests for pages that failed. They are no views.
@@ -128,7 +128,7 @@ FAILURES = pl.Schema(
 # Every other column of `sessions` is a dimension to select or split by.
 NO_DIMENSIONS = (
     *("session", "visitor", "user_id", "session_id", "fit", "views", "inferred", "strands"),
-    *("subcluster", "one_page", "route", *OF_THE_PATH, "goals", "start", "duration"),
+    *("subcluster", "one_page", "route", "ends_elsewhere", *OF_THE_PATH, "goals", "start", "duration"),
 )
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from clickbraid.summary import RunFacts, Summary, summarise
 from clickbraid.summary.records import CONVERTED, LEFT, OTHER
+from clickbraid.summary.traffic import ENDINGS
 from tests.summary.builders import THANKS, profiles_of, run, shop_run, shop_summary, views_of
 
 
@@ -48,7 +49,7 @@ def test_what_flows_into_a_group_flows_out_of_it():
         into, out_of = Counter(), Counter()
         for flow in traffic.flows:
             out_of[flow.step, flow.source] += flow.sessions
-            into[flow.step + 1, flow.target] += flow.sessions * (flow.target not in (LEFT, CONVERTED) and flow.step < 3)
+            into[flow.step + 1, flow.target] += flow.sessions * (flow.target not in ENDINGS and flow.step < 7)
         assert sum(count for (step, _), count in out_of.items() if step == 0) == size
         assert +into == {key: count for key, count in out_of.items() if key[0] > 0}
         assert {source for _, source in out_of} <= {OTHER, *(group.group for group in summary.groups)}

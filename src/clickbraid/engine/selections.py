@@ -15,21 +15,44 @@ from clickbraid.engine.settings import CLUSTERING, heritable, settings_of
 from clickbraid.engine.spill import scan_all
 from clickbraid.engine.workspace import Workspace
 from clickbraid.errors import InputError, OptionError
+from clickbraid.questions.index import PathIndex
 from clickbraid.questions.selection import Selection
 from clickbraid.schema import OF_THE_PATH, InputType
 from clickbraid.sessions.options import SAMPLE_VIEWS
-from clickbraid.summary import RunFacts, Summary, find_goals, session_table, summarise
+from clickbraid.summary import RunFacts, Summary, find_goals, session_table
+from clickbraid.summary.clusters import with_newer_columns
+from clickbraid.summary.counting import Sessions
+from clickbraid.summary.routes import routes
+from clickbraid.summary.totals import add_up
 
 OUTSIDE = "outside the selection"
+RETRACED = ("route", "ends_elsewhere")
 OF_THE_CLUSTER = ("cluster", "subcluster", "fit", "one_page", *OF_THE_PATH)
 
 
 def narrow(whole: Analysis, selection: Selection) -> Analysis:
     """The tables and summary of a selection, under the whole result's model."""
     views, sessions = selection.tables()
-    renames = {str(cluster.id): cluster.name for cluster in whole.summary.clusters}
-    summary = _summary(whole, selection, whole.model, views, sessions, renames)
+    summary = answered(totals_of(whole, selection), selection, whole.model, sessions)
     return Analysis(summary, whole.model, views, sessions, failures_in(whole.failures, sessions))
+
+
+def totals_of(whole: Analysis, selection: Selection, *, brief: bool = False) -> Summary:
+    """A selection's summary without its answers to questions. `brief` is as for `add_up`."""
+    sessions = Sessions(_with_true_routes(selection.index), selection.chosen, selection.index.memory)
+    renames = {str(cluster.id): cluster.name for cluster in whole.summary.clusters}
+    return _totals(whole, selection, whole.model, sessions, renames, brief=brief)
+
+
+def _with_true_routes(index: PathIndex) -> pl.LazyFrame:
+    """The sessions with today's columns. The routes of format version 1 joined one tab's end to another's start."""
+    if "ends_elsewhere" in index.sessions.collect_schema():
+        return index.sessions
+    columns = pl.selectors.by_name("session", "page", "group", "referrer", "strand", "inferred", require_all=False)
+    traced = index.memory.remember(
+        "routes", lambda: pl.concat(index.each(lambda batch: routes(index.read(batch, columns, inferred=True))))
+    )
+    return with_newer_columns(pl.concat([index.sessions.drop("route"), traced.lazy()], how="horizontal"))
 
 
 def failures_in(failures: pl.LazyFrame, sessions: pl.LazyFrame) -> pl.LazyFrame:
@@ -57,9 +80,13 @@ def recluster(whole: Analysis, selection: Selection, options: Mapping[str, Any],
     sample = selection.only(sampled).tables()[0].collect()
     model, _ = fit_clusters(replace(whole.model, options=kept | heritable(options)), _numbered(sample), chosen)
     views, sessions = selection.tables()
-    tables, columns = _assigned(selection, model), list(dict.fromkeys([*sessions.collect_schema(), *OF_THE_CLUSTER]))
+    tables, columns = (
+        _assigned(selection, model),
+        list(dict.fromkeys([*sessions.collect_schema(), *RETRACED, *OF_THE_CLUSTER])),
+    )
     sessions = scan_all(workspace.output_store.keep_all(tables)).select(columns)
-    summary = _summary(whole, selection, model, views, sessions, {})
+    totals = _totals(whole, selection, model, Sessions(sessions), {})
+    summary = answered(totals, selection, model, sessions)
     return Analysis(summary, model, views, sessions, failures_in(whole.failures, sessions))
 
 
@@ -75,20 +102,23 @@ def _assigned(selection: Selection, model: SiteModel) -> Iterator[pl.DataFrame]:
             views = views.filter(chosen[views["session"]])
             found = session_table(views, model.assign(views), model.profiles, {})
             before = index.sessions.slice(batch.sessions.start, len(chosen)).collect().filter(chosen)
-            yield before.with_columns(found.select(OF_THE_CLUSTER))
+            yield before.with_columns(found.select(*RETRACED, *OF_THE_CLUSTER))
 
 
-def _summary(
+def _totals(
     whole: Analysis,
     selection: Selection,
     model: SiteModel,
-    views: pl.LazyFrame,
-    sessions: pl.LazyFrame,
+    sessions: Sessions,
     renames: Mapping[str, str],
+    *,
+    brief: bool = False,
 ) -> Summary:
     """The other sessions' views count as dropped, so that the lines still add up."""
-    before = whole.summary
-    outside = int(selection.values("views").filter(~selection.chosen).sum())
+    before, index = whole.summary, selection.index
+    shown = index.memory.remember("shown", lambda: index.pages.select(shown=model.public.page()))
+    pages = index.pages.hstack(shown).with_columns(views=index.views_of_pages(selection.chosen))
+    outside = int(index.pages["views"].sum()) - int(pages["views"].sum())
     facts = RunFacts(
         input_type=InputType(before.kind),
         inputs=before.inputs,
@@ -105,9 +135,10 @@ def _summary(
         robot_names=before.robot_names,
         columns=before.columns,
         tracker=before.tracker,
+        timezone=before.timezone,
     )
     goals = find_goals(selection.goals, selection.index.pages, model.groups)
-    summary = summarise(views, sessions, model.profiles, facts, goals, model.public)
+    pages = pages.filter(pl.col("views") > 0)
+    summary = add_up(index.views, sessions, pages, model.profiles, facts, goals, model.public, brief=brief)
     conditions = [*before.selection, *selection.described(model.public.least_visitors)]
-    summary = replace(summary, files=before.files, warnings=before.warnings, selection=conditions)
-    return answered(summary, selection, model, sessions)
+    return replace(summary, files=before.files, warnings=before.warnings, selection=conditions)

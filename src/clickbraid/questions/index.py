@@ -1,9 +1,10 @@
 """A result's views as arrays of page codes, a batch of whole sessions at a time. Every question is put to these."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
+from hashlib import blake2b
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,13 +12,16 @@ import polars as pl
 from clickbraid.errors import OptionError, warn
 from clickbraid.machine import in_threads
 from clickbraid.schema import is_logged
+from clickbraid.tables.distinct import Coded, encode
+from clickbraid.tables.memory import Memory, narrowest
 from clickbraid.tables.ragged import offsets_of
 from clickbraid.urls import Groups, Public
 from clickbraid.urls.steps import at_step, explain_no_match
 
 BATCH_VIEWS = 1 << 20
 REMEMBERED_BYTES = 400 << 20  # Past this, batches are read again for each question.
-REMEMBERED_STEPS = 100
+REMEMBERED_STEPS, RECALLED_BYTES = 100, 20 << 20
+IDS = ("session", "visitor", "user_id", "session_id")
 
 Answer = TypeVar("Answer")
 
@@ -40,8 +44,8 @@ class PathIndex:
         self._dictionaries = {
             name: pl.Series(dtype=pl.Categorical(pl.Categories.random())) for name in ("page", "group")
         }
-        self._remembered: dict[tuple[str, int], Any] = {}
-        self._allowance = REMEMBERED_BYTES
+        self.memory = Memory(REMEMBERED_BYTES)
+        self._recent: dict[Hashable, np.ndarray] = {}
         self._steps: dict[str, np.ndarray] = {}
 
     @cached_property
@@ -64,14 +68,41 @@ class PathIndex:
         return (rows if every else rows.filter(is_logged(rows))).select(columns).collect()
 
     def remember(self, name: str, batch: Batch, make: Callable[[], Answer]) -> Answer:
-        """What `make` gives, which is an array or a tuple of them. It is kept while memory allows."""
-        if (name, batch.number) in self._remembered:
-            return self._remembered[name, batch.number]  # type: ignore[no-any-return]
-        made: Any = make()
-        self._allowance -= sum(array.nbytes for array in (made if isinstance(made, tuple) else [made]))
-        if self._allowance >= 0:
-            self._remembered[name, batch.number] = made
-        return made  # type: ignore[no-any-return]
+        """What `make` gives, which is an array, a table or a tuple of them. It is kept while memory allows."""
+        return self.memory.remember((name, batch.number), make)
+
+    def recall(self, key: Hashable, make: Callable[[], np.ndarray]) -> np.ndarray:
+        """What `make` gives, which marks some sessions. The latest such answers are kept."""
+        if (bits := self._recent.get(key)) is None:
+            bits = np.packbits(make())
+            self._recent = dict(
+                [*self._recent.copy().items(), (key, bits)][-1 - RECALLED_BYTES // (len(bits) + 10_000) :]
+            )
+        return np.unpackbits(bits, count=self.size).view(np.bool_)
+
+    @cached_property
+    def size(self) -> int:
+        """How many sessions there are."""
+        return int(self.sessions.select(pl.len()).collect().item())
+
+    def column(self, name: str) -> pl.Series:
+        """A column of the sessions."""
+        if self.sessions.collect_schema()[name] == pl.String and name not in IDS:
+            codes, values = self.codes(name)
+            return values[codes]
+        return self.memory.remember(("column", name), lambda: self._collect(name))
+
+    def codes(self, name: str) -> Coded:
+        """A column of the sessions, as codes into its distinct values."""
+
+        def coded() -> Coded:
+            codes, values = encode(self._collect(name))
+            return Coded(narrowest(codes), values)
+
+        return self.memory.remember(("codes", name), coded)
+
+    def _collect(self, name: str) -> pl.Series:
+        return self.sessions.select(pl.selectors.by_name(name)).collect().to_series().rechunk()
 
     def coded(self, column: str, dictionary: str = "page") -> pl.Expr:
         """A column as codes. Their order differs from run to run, so no answer may depend on it."""
@@ -148,8 +179,22 @@ class PathIndex:
 
     def reach(self, at: np.ndarray) -> np.ndarray:
         """Whether each session has a logged view of one of the pages that are marked in `at`."""
-        found = self.each(lambda batch: np.logical_or.reduceat(at[self.page_codes(batch)], batch.offsets[:-1]))
-        return np.concatenate([np.empty(0, np.bool_), *found])
+
+        def reached(batch: Batch) -> np.ndarray:
+            return np.asarray(np.logical_or.reduceat(at.take(self.page_codes(batch)), batch.offsets[:-1]))
+
+        key = blake2b(np.packbits(at).data).digest()
+        return self.recall(key, lambda: np.concatenate([np.empty(0, np.bool_), *self.each(reached)]))
+
+    def views_of_pages(self, chosen: np.ndarray) -> np.ndarray:
+        """For each page code, its logged views in the chosen sessions."""
+
+        def count(batch: Batch) -> np.ndarray:
+            views = np.repeat(chosen[batch.sessions], np.diff(batch.offsets))
+            return np.bincount(self.page_codes(batch).compress(views), minlength=size)
+
+        size = len(self.pages)
+        return sum(self.each(count), np.zeros(size, np.int64))
 
     @cached_property
     def one_page(self) -> np.ndarray:

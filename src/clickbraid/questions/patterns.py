@@ -161,7 +161,7 @@ def _match(index: PathIndex, node: Node) -> np.ndarray:
     if node.operator == "step":
         return index.reach(index.fits(node.step))
     if node.operator == ">":
-        return _match_sequence(index, node)
+        return index.recall(node, lambda: _match_sequence(index, node))
     matches = (_match(index, part) for part in node.parts)
     return (
         ~next(matches)

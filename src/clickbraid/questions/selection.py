@@ -12,7 +12,7 @@ import polars as pl
 
 from clickbraid.clean import CleanOptions
 from clickbraid.errors import OptionError, warn
-from clickbraid.questions.index import PathIndex
+from clickbraid.questions.index import IDS, PathIndex
 from clickbraid.questions.patterns import match_pattern
 from clickbraid.schema import NO_DIMENSIONS
 from clickbraid.urls.referrers import UNKNOWN
@@ -26,7 +26,7 @@ OTHER_NAMES = {
 }
 HOLD_PAGES = ("entry", "exit")
 UNCLASSIFIED_NAME = "(unclassified)"
-IDS, MOST_TOLD = ("session", "visitor", "user_id", "session_id"), 3
+MOST_TOLD = 3
 NONE = "(none)"
 BACK_FROM_THE_END = re.compile(r"(\d{1,5}) ?([hdw])")
 HOURS_IN = {"h": 1, "d": 24, "w": 7 * 24}
@@ -67,7 +67,7 @@ class Selection:
             raise OptionError(
                 f"There is no dimension {dimension!r}.{hint} This result has: {', '.join(self.dimensions)}."
             )
-        return self.index.sessions.select(name).collect().to_series()
+        return self.index.column(name)
 
     def converted(self, goal: str | None = None) -> np.ndarray:
         """Whether each session reached a goal: the one given, or any of the run's."""
@@ -79,7 +79,8 @@ class Selection:
             )
         if not self.goals:
             raise OptionError("This result has no goals. Name one, or run it again with --goal.")
-        return self.index.sessions.select(pl.col("goals").list.len() > 0).collect().to_series().to_numpy()
+        converts = self.index.sessions.select(pl.col("goals").list.len() > 0)
+        return self.index.recall("converted", lambda: converts.collect().to_series().to_numpy())
 
     def name_clusters(self, ids: pl.Series) -> pl.Series:
         names = dict(enumerate(self.cluster_names))
@@ -98,12 +99,12 @@ class Selection:
             else:
                 wanted = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
                 chosen = chosen & self._having(name, wanted)
-            said.append((name, tuple(map(_text, wanted if isinstance(wanted, list) else [wanted]))))
+            said.append((name, tuple(map(as_text, wanted if isinstance(wanted, list) else [wanted]))))
         return replace(self, chosen=chosen, conditions=(*self.conditions, *said))
 
     def described(self, least_visitors: int) -> list[str]:
         """The conditions, fit to be shared: without ids, or values that so few visitors may have."""
-        visitors = len(np.unique(self.index.visitors[self.chosen]))
+        visitors = np.count_nonzero(np.bincount(self.index.visitors.compress(self.chosen)))
 
         def told(name: str, values: tuple[str, ...]) -> str:
             is_shown = name in ("since", "until") or (name not in IDS and visitors >= least_visitors * len(values))
@@ -125,7 +126,7 @@ class Selection:
         spellings = [texts, self.name_clusters(distinct)] if values.name == "cluster" else [texts]
         fitting = [_fitting(distinct, spellings, value) for value in wanted]
         found = pl.concat([distinct.clear(), *fitting])
-        for text in (_text(value) for value, fits in zip(wanted, fitting, strict=True) if fits.is_empty()):
+        for text in (as_text(value) for value, fits in zip(wanted, fitting, strict=True) if fits.is_empty()):
             known = spellings[-1].sort().head(VALUES_SEARCHED).to_list()
             # Where other values were found, this one is worth a word only if it looks like a slip.
             if nearest := get_close_matches(text, known, cutoff=NEAR_MISS if len(found) else 0):
@@ -142,23 +143,24 @@ class Selection:
         else:
             first, after = CleanOptions(timezone=self.timezone, **{bound: text}).period  # type: ignore[arg-type]
             moment = pl.lit(first or after)
+        times = pl.DataFrame([self.index.column("start"), self.index.column("duration")])
         inside = start >= moment if bound == "since" else start < moment
-        return self.index.sessions.select(inside.fill_null(False)).collect().to_series().to_numpy()
+        return times.select(inside.fill_null(False)).to_series().to_numpy()
 
     def tables(self) -> tuple[pl.LazyFrame, pl.LazyFrame]:
         """The chosen sessions' views, and their own rows."""
-        ids = self.index.sessions.select("session").collect().to_series().filter(self.chosen)
+        ids = self.index.column("session").filter(self.chosen)
         is_chosen = pl.col("session").is_in(ids.implode())
         return self.index.views.filter(is_chosen), self.index.sessions.filter(is_chosen)
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     return NONE if value is None else str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
 
 
 def _fitting(distinct: pl.Series, spellings: list[pl.Series], value: Any) -> pl.Series:
     """The values that a user means: those spelled so, or else those that differ only in letter case or as 7 and 7.0."""
-    text = _text(value)
+    text = as_text(value)
     tests = [texts == text for texts in spellings]
     tests += [texts.str.to_lowercase() == text.lower() for texts in spellings]
     if distinct.dtype.is_numeric():

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from clickbraid.summary.counting import ALL, count_by, tally, tally_items
-from clickbraid.summary.examples import pick_examples
+from clickbraid.summary.counting import ALL, Sessions, tally, tally_items
+from clickbraid.summary.examples import Examples
 from clickbraid.summary.profiles import Profile, Profiles
 from clickbraid.summary.profiles.typical import LEAST_PATH_SHARE
 from clickbraid.summary.records import Cluster, SideStep, Step, Subcluster, Traffic
@@ -23,6 +23,7 @@ def with_newer_columns(sessions: pl.LazyFrame) -> pl.LazyFrame:
         "subcluster": pl.lit(0),
         "one_page": pl.col("views") == 1,
         "side_steps": pl.lit([], pl.List(pl.Int8)),
+        "ends_elsewhere": pl.lit(False),
         "in_order": pl.lit(None, pl.Int8),
         "exit_step": pl.when(~pl.col("strayed")).then("last_step"),
     }
@@ -32,18 +33,24 @@ def with_newer_columns(sessions: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def count_clusters(
-    views: pl.LazyFrame, sessions: pl.LazyFrame, profiles: Profiles, traffic: dict[int, Traffic], goals: Goals
+    sessions: Sessions,
+    profiles: Profiles,
+    traffic: dict[int, Traffic],
+    goals: Goals,
+    typical: Examples,
+    borderline: Examples,
 ) -> list[Cluster]:
     """A record for each profile."""
-    counts = count_by(sessions, *COUNTED, CONVERTS.alias("converts"))
+    counts = sessions.count_by(*COUNTED, CONVERTS.alias("converts"))
     reached, aside = tally_items(sessions, "steps"), tally_items(sessions, "side_steps")
     parts = tally(counts.group_by("cluster", "subcluster").agg(pl.sum("count")))
     sizes = {cluster: parts[cluster].total() for cluster in range(len(profiles.clusters))}
-    typical, borderline = pick_examples(views, sessions, sizes)
+
+    at_goals = _steps_at_goals(profiles, goals)
 
     def counted(cluster: int, profile: Profile) -> Cluster:
         size = max(sizes[cluster], 1)
-        steps = _steps(profile, reached[cluster], counts.filter(cluster=cluster), goals)
+        steps = _steps(profile, reached[cluster], counts.filter(cluster=cluster), at_goals)
         path = [step for step in steps if step.in_order is None or step.in_order >= LEAST_PATH_SHARE * sizes[cluster]]
         takers = path[-1].in_order if path else None
         return Cluster(
@@ -54,8 +61,8 @@ def count_clusters(
             path=[step.group for step in path],
             steps=steps,
             marks=profile.marks,
-            typical=typical[cluster],
-            borderline=borderline[cluster],
+            typical=typical.get(cluster, []),
+            borderline=borderline.get(cluster, []),
             traffic=traffic[cluster],
             cohesion=profile.cohesion,
             stability=profile.stability,
@@ -83,11 +90,17 @@ def count_clusters(
     return [counted(*numbered) for numbered in enumerate(profiles.clusters)]
 
 
-def _steps(profile: Profile, reached: Counter[int], counts: pl.DataFrame, goals: Goals) -> list[Step]:
+def _steps_at_goals(profiles: Profiles, goals: Goals) -> set[tuple[str, str]]:
+    """The page and group of each step whose commonest page is a goal."""
+    steps = [(step.page, step.group) for profile in profiles.clusters for step in profile.steps]
+    return set(
+        pl.DataFrame(steps, PAGE_AND_GROUP, orient="row").filter(pl.any_horizontal(False, *goals.values())).rows()
+    )
+
+
+def _steps(profile: Profile, reached: Counter[int], counts: pl.DataFrame, at_goals: set[tuple[str, str]]) -> list[Step]:
     """`counts` has the `count` of the cluster's sessions with each value of `COUNTED` and of `converts`."""
     rows, size = counts.to_dicts(), max(int(counts["count"].sum()), 1)
-    pages = pl.DataFrame([(step.page, step.group) for step in profile.steps], PAGE_AND_GROUP, orient="row")
-    is_goal = pages.with_columns(goal=pl.any_horizontal(False, *goals.values()))["goal"]
     is_old = counts["in_order"].has_nulls()
 
     def count(**wanted: Any) -> int:
@@ -99,7 +112,8 @@ def _steps(profile: Profile, reached: Counter[int], counts: pl.DataFrame, goals:
             label=step.label,
             page=step.page,
             # A goal that is one page among a step's many doesn't make the step a goal.
-            goal=is_goal[at] and count(exit_step=at, converts=True) >= count(exit_step=at, converts=False),
+            goal=(step.page, step.group) in at_goals
+            and count(exit_step=at, converts=True) >= count(exit_step=at, converts=False),
             reached=reached[at],
             converted=count(last_step=at, converts=True),
             left=count(exit_step=at, converts=False),

@@ -1,31 +1,40 @@
 """Real sessions to show for each cluster."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable
 
 import polars as pl
 
+from clickbraid.summary.counting import Sessions
 from clickbraid.summary.records import Example, ExampleView
 
 TYPICAL, BORDERLINE, LONGEST_EXAMPLE = 6, 2, 40
-CANDIDATES = 1000
+CANDIDATES, STOPS_COMPARED = 1000, 5
 SCATTER, RANGE = 2_654_435_761, 2**32  # Knuth's multiplier spreads a sample evenly over sessions' numbers.
 
 Examples = dict[int, list[Example]]
 
 
-def pick_examples(views: pl.LazyFrame, sessions: pl.LazyFrame, sizes: Mapping[int, int]) -> tuple[Examples, Examples]:
-    """Each cluster's typical sessions, of its usual length and on its commonest routes, and those that fit it least."""
-    cutoffs = {cluster: CANDIDATES * RANGE // size for cluster, size in sizes.items() if size}
-    cutoff = pl.col("cluster").replace_strict(cutoffs, default=0, return_dtype=pl.Int64)
-    number = pl.col("session") if sessions.collect_schema()["session"].is_integer() else pl.row_index()
+def pick_examples(
+    views: pl.LazyFrame, sessions: Sessions, shown: Callable[[pl.Expr], pl.Expr]
+) -> tuple[Examples, Examples]:
+    """Each cluster's typical sessions, of its usual length and on its commonest routes, and those that fit it least.
+
+    `shown` gives the name under which a page may be shared.
+    """
+    sizes = sessions.count_by().filter(pl.col("cluster") >= 0)
+    cutoff = pl.col("cluster").replace_strict(
+        sizes["cluster"], CANDIDATES * RANGE // sizes["count"], default=0, return_dtype=pl.Int64
+    )
+    number = pl.col("session") if sessions.table.collect_schema()["session"].is_integer() else pl.row_index()
+    route = pl.col("route").list.head(STOPS_COMPARED).list.join("\n").hash()
     candidates = (
-        sessions.with_columns(number=number)
-        .filter(pl.col("number").cast(pl.Int64, strict=False) % (RANGE // 2) * SCATTER % RANGE < cutoff)
-        .select(
-            "session", "number", "cluster", "fit", "views", "in_order", "entry", "exit", pl.col("route").list.join("\n")
+        sessions.select(
+            "session", number.alias("number"), "cluster", "fit", "views", "in_order", "entry", "exit", route
         )
+        .filter(pl.col("number").cast(pl.Int64, strict=False) % (RANGE // 2) * SCATTER % RANGE < cutoff)
         .collect(engine="streaming")
+        .with_columns(shown(pl.col("entry", "exit")))
     )
     fit, length, way = pl.col("fit"), pl.col("views"), ("cluster", "route")
     usual = fit >= fit.quantile(0.25, "lower").over("cluster")
@@ -43,7 +52,7 @@ def pick_examples(views: pl.LazyFrame, sessions: pl.LazyFrame, sizes: Mapping[in
         frame.filter(pl.int_range(pl.len()).over("cluster") < most).select("session", "cluster", "fit")
         for frame, most in ((typical, TYPICAL), (borderline, BORDERLINE))
     ]
-    clicks = _clicks(views, pl.concat(chosen)["session"])
+    clicks = _clicks(views, pl.concat(chosen)["session"], shown)
     found: tuple[Examples, Examples] = defaultdict(list), defaultdict(list)
     for examples, frame in zip(found, chosen, strict=True):
         for session, cluster, session_fit in frame.iter_rows():
@@ -51,15 +60,21 @@ def pick_examples(views: pl.LazyFrame, sessions: pl.LazyFrame, sizes: Mapping[in
     return found
 
 
-def _clicks(views: pl.LazyFrame, chosen: pl.Series) -> dict[int, tuple[list[ExampleView], int]]:
+def _clicks(
+    views: pl.LazyFrame, chosen: pl.Series, shown: Callable[[pl.Expr], pl.Expr]
+) -> dict[int, tuple[list[ExampleView], int]]:
     """The first views of each chosen session, and how many more it has."""
-    found = views.filter(pl.col("session").is_in(chosen.implode())).collect(engine="streaming")
     defaults = {"strand": pl.lit(0), "inferred": pl.lit(False), "time": pl.lit(None, pl.Datetime)}
+    rows = views.filter(pl.col("session").is_in(chosen.implode()))
+    found = rows.select(pl.selectors.by_name("session", "page", "group", *defaults, require_all=False)).collect(
+        engine="streaming"
+    )
+    found = found.with_columns(shown(pl.col("page")))
     found = found.with_columns(**{name: value for name, value in defaults.items() if name not in found.columns})
     seconds = (pl.col("time") - pl.col("time").min().over("session")).dt.total_milliseconds() / 1000
     view = pl.struct("page", "group", "strand", "inferred", "seconds")
-    rows = found.with_columns(seconds=seconds).group_by("session").agg(view.head(LONGEST_EXAMPLE), pl.len())
+    visits = found.with_columns(seconds=seconds).group_by("session").agg(view.head(LONGEST_EXAMPLE), pl.len())
     return {
-        session: ([ExampleView(**view) for view in shown], length - len(shown))
-        for session, shown, length in rows.iter_rows()
+        session: ([ExampleView(**view) for view in first], length - len(first))
+        for session, first, length in visits.iter_rows()
     }

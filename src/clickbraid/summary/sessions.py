@@ -9,12 +9,11 @@ from clickbraid.kernels.steps import MAX_STEPS, steps_in_order, steps_taken
 from clickbraid.schema import AMOUNT, DIMENSION_NAMES, FROM_FIRST_VIEW, OWN_COLUMNS, SESSIONS, is_logged, present
 from clickbraid.summary.profiles import Profiles
 from clickbraid.summary.profiles.members import member_views
+from clickbraid.summary.routes import routes
 from clickbraid.tables.ragged import Runs
 from clickbraid.urls import Groups
 from clickbraid.urls.referrers import site_name
 from clickbraid.urls.steps import at_step
-
-ROUTE_STOPS = 5
 
 Goals = Mapping[str, pl.Expr]
 """Each goal as the user wrote it, and whether a view is at it."""
@@ -35,6 +34,7 @@ def session_table(views: pl.DataFrame, assigned: pl.DataFrame, profiles: Profile
     table = first.select(present(FROM_FIRST_VIEW, first)).with_columns(
         *members.select("cluster", "subcluster", "fit")[sessions.firsts],
         *_along_path(profiles.steps_of(members), sessions),
+        *routes(views),
         one_page=~sessions.reduce(np.logical_or, turns),
         views=sessions.lengths,
         inferred=Runs.of_equal(views["session"]).lengths - sessions.lengths,
@@ -42,7 +42,6 @@ def session_table(views: pl.DataFrame, assigned: pl.DataFrame, profiles: Profile
         entry=first["page"],
         entry_group=first["group"],
         exit=last["page"],
-        route=_routes(logged, sessions),
         goals=_goals_reached(logged, sessions, goals),
     )
     if "time" in views.columns:
@@ -99,17 +98,6 @@ def _bits_as_lists() -> pl.Series:
     """Each set of steps, at the index that has their bits."""
     lists = [[step for step in range(MAX_STEPS) if bits >> step & 1] for bits in range(1 << MAX_STEPS)]
     return pl.Series(lists, dtype=pl.List(pl.Int8))
-
-
-def _routes(logged: pl.DataFrame, sessions: Runs) -> pl.Series:
-    """Each session's first few groups, strand after strand, with a run of views in one group as one stop."""
-    session = sessions.run_numbers
-    group = logged["group"].gather(np.argsort(session << 32 | logged["strand"].to_numpy(), kind="stable"))
-    arrives = (group != group.shift()).fill_null(True).to_numpy(writable=True)
-    arrives[sessions.firsts] = True
-    shown = arrives & (sessions.sums_before(arrives) < ROUTE_STOPS)
-    stops = pl.DataFrame({"session": session, "group": group}).filter(shown).set_sorted("session")
-    return stops.group_by("session", maintain_order=True).agg("group")["group"]
 
 
 def _goals_reached(logged: pl.DataFrame, sessions: Runs, goals: Goals) -> pl.Expr:

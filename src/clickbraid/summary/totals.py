@@ -12,7 +12,8 @@ from clickbraid.clean.reasons import ROBOT
 from clickbraid.clusters import UNCLASSIFIED
 from clickbraid.schema import InputType, is_logged
 from clickbraid.summary.clusters import count_clusters, with_newer_columns
-from clickbraid.summary.counting import ALL, count_rows
+from clickbraid.summary.counting import ALL, Sessions, count_rows
+from clickbraid.summary.examples import pick_examples
 from clickbraid.summary.profiles import Profiles
 from clickbraid.summary.records import Cluster, Group, RunFacts, Stage, Summary, Traffic
 from clickbraid.summary.sessions import Goals
@@ -36,19 +37,44 @@ def summarise(
 ) -> Summary:
     """Add up a run, in memory that grows with its distinct pages and visitors, and not with its views.
 
-    Both tables are sorted by `session`, which numbers them from 0. `goals` are those that `session_table` was given.
+    `goals` are those that `session_table` was given.
     Only what is `public` is named, which by default is what several of these views' visitors saw.
     """
     public = public or learn_public(views)
     pages = count_rows(views, "page", "group", where=is_logged(views)).rename({"count": "views"})
     pages = pages.with_columns(shown=public.page())
-    views, sessions = _without_rare_pages(views, with_newer_columns(sessions), pages)
+    return add_up(views, Sessions(with_newer_columns(sessions)), pages, profiles, facts, goals, public)
+
+
+def add_up(
+    views: pl.LazyFrame,
+    sessions: Sessions,
+    pages: pl.DataFrame,
+    profiles: Profiles,
+    facts: RunFacts,
+    goals: Goals,
+    public: Public,
+    *,
+    brief: bool = False,
+) -> Summary:
+    """`summarise`, for any sessions. `pages` has each `page` that they saw, its `group`, `views` and how it is `shown`.
+
+    A `brief` summary has no flows or examples, which take the longest.
+    """
+    rare = pages.filter(pl.col("page") != pl.col("shown"))
+    rare = rare if rare["page"].is_unique().all() else rare.sort("shown").unique("page", keep="first")
+
+    def shown(page: pl.Expr) -> pl.Expr:
+        return page.replace(rare["page"], rare["shown"])
+
     masked = pages.filter(pl.col("page").str.contains(MASK))
     masked_views = int(masked["views"].sum())
     totals = _totals(sessions)
-    periods = calendar(totals["start"], totals["last_start"])
-    traffic = measure_traffic(sessions, [ALL, *range(len(profiles.clusters))], list(goals), periods)
-    clusters = count_clusters(views, sessions, profiles, traffic, goals)
+    periods = calendar(totals["start"], totals["last_start"], facts.timezone)
+    scopes = [ALL, *range(len(profiles.clusters))]
+    traffic = measure_traffic(sessions, scopes, list(goals), periods, shown, flows=not brief)
+    examples = ({}, {}) if brief else pick_examples(views, sessions, shown)
+    clusters = count_clusters(sessions, profiles, traffic, goals, *examples)
     robots = {reason.removeprefix(ROBOT): n for reason, n in facts.dropped.items() if reason.startswith(ROBOT)}
     summary = Summary(
         kind=facts.input_type.value,
@@ -86,6 +112,7 @@ def summarise(
         robot_names=dict(islice(_largest_first(facts.robot_names).items(), TOP_ROBOTS)),
         columns=facts.columns,
         tracker=facts.tracker,
+        timezone=facts.timezone,
         masked_views=masked_views,
         masked=ranked(_most_viewed(masked, "group", TOP_MASKED), masked_views),
     )
@@ -94,32 +121,22 @@ def summarise(
     return msgspec.structs.replace(bounded, warnings=warnings, settings=facts.settings)
 
 
-def _without_rare_pages(
-    views: pl.LazyFrame, sessions: pl.LazyFrame, pages: pl.DataFrame
-) -> tuple[pl.LazyFrame, pl.LazyFrame]:
-    """Both tables with each page as it is `shown`, so that whatever is counted from them can be shared."""
-    rare = pages.filter(pl.col("page") != pl.col("shown")).sort("shown").unique("page", keep="first")
-    return (
-        views.with_columns(pl.col("page").replace(rare["page"], rare["shown"])),
-        sessions.with_columns(pl.col("entry", "exit").replace(rare["page"], rare["shown"])),
-    )
-
-
 def _most_viewed(pages: pl.DataFrame, column: str, most: int) -> list[tuple[str, int]]:
     return pages.group_by(column).agg(pl.sum("views")).sort("views", column, descending=[True, False]).head(most).rows()
 
 
-def _totals(sessions: pl.LazyFrame) -> dict[str, Any]:
-    if "start" not in sessions.collect_schema():
-        sessions = sessions.with_columns(start=pl.lit(None, pl.Datetime), duration=0.0)
-    totals = sessions.select(
+def _totals(sessions: Sessions) -> dict[str, Any]:
+    start = end = pl.lit(None, pl.Datetime)
+    if "start" in sessions.table.collect_schema():
+        start, end = pl.col("start"), pl.col("start") + pl.duration(seconds=pl.col("duration").fill_null(0))
+    totals = sessions.select("inferred", "strands", "cluster", start.alias("start"), end.alias("end")).select(
         pl.col("inferred", "strands").cast(pl.Int64).sum(),
         sessions=pl.len(),
         separated=(pl.col("strands") > 1).sum(),
         unclassified=(pl.col("cluster") == UNCLASSIFIED).sum(),
-        start=pl.col("start").min(),
-        last_start=pl.col("start").max(),
-        end=(pl.col("start") + pl.duration(seconds=pl.col("duration").fill_null(0))).max(),
+        start=pl.min("start"),
+        last_start=pl.max("start"),
+        end=pl.max("end"),
     )
     return totals.collect(engine="streaming").row(0, named=True)
 

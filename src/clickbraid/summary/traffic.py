@@ -1,17 +1,28 @@
 """What is said alike of all sessions and of each cluster's, from streaming counts of the table of sessions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from datetime import datetime, timedelta
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from clickbraid.summary.counting import ALL, Tallies, count_by, tally, tally_items, top_counts
-from clickbraid.summary.records import ANY_GOAL, CONVERTED, LEFT, OTHER, Count, Flow, GoalRate, Spread, Traffic
-from clickbraid.summary.sessions import ROUTE_STOPS
+from clickbraid.schema import TIME
+from clickbraid.summary.counting import ALL, Sessions, Tallies, tally, tally_items, top_counts
+from clickbraid.summary.records import (
+    ANY_GOAL,
+    CONVERTED,
+    ELSEWHERE,
+    LEFT,
+    OTHER,
+    Count,
+    Flow,
+    GoalRate,
+    Spread,
+    Traffic,
+)
+from clickbraid.summary.routes import ROUTE_STOPS
 
 TOP_VALUES, GROUPS_AT_A_STOP = 10, 7
 LEAST_FLOW = 0.02  # A group with less than this share of the sessions that get to a stop is one of the others.
@@ -23,7 +34,8 @@ PERIODS = {
     "month": ("1mo", timedelta(days=31)),
     "year": ("1y", timedelta(days=366)),
 }
-ENDINGS = (LEFT, CONVERTED)
+FINEST_OFFSET = "15m"  # Every zone's hours begin on a quarter hour of UTC.
+ENDINGS = (LEFT, CONVERTED, ELSEWHERE)
 CONVERTS = pl.col("goals").list.len() > 0
 
 
@@ -33,16 +45,23 @@ class Calendar(NamedTuple):
     unit: str | None
     starts: list[datetime]
 
+    def numbers(self, times: pl.Series) -> pl.Series:
+        """The period that each time falls in."""
+        starts = pl.Series([start.astimezone(UTC) for start in self.starts], dtype=TIME)
+        return starts.search_sorted(times.cast(TIME), "right").cast(pl.Int32) - 1
 
-def calendar(first: datetime | None, last: datetime | None) -> Calendar:
-    """The shortest periods of which a chart can show all."""
+
+def calendar(first: datetime | None, last: datetime | None, zone: str = "UTC") -> Calendar:
+    """The shortest periods of which a chart can show all. They begin on the zone's clock."""
     if first is None or last is None:
         return Calendar(None, [])
     unit = next((unit for unit, (_, span) in PERIODS.items() if last - first < MOST_PERIODS * span), "year")
-    every = PERIODS[unit][0]
-    return Calendar(
-        unit, pl.select(pl.datetime_range(pl.lit(first).dt.truncate(every), last, every)).to_series().to_list()
-    )
+    every, ends = PERIODS[unit][0], pl.Series([first, last]).dt.convert_time_zone(zone)
+    if unit == "hour":
+        return Calendar(unit, pl.datetime_range(ends.dt.truncate(every)[0], ends[1], every, eager=True).to_list())
+    # Days are counted off as dates, because some zones change their clocks at midnight.
+    days = pl.date_range(ends.dt.date().dt.truncate(every)[0], ends[1].date(), every, eager=True)
+    return Calendar(unit, [datetime.combine(day, time(), ends[0].tzinfo) for day in days])
 
 
 def ranked(counts: Sequence[tuple[str, int]], total: int) -> list[Count]:
@@ -53,22 +72,34 @@ def ranked(counts: Sequence[tuple[str, int]], total: int) -> list[Count]:
 
 
 def measure_traffic(
-    sessions: pl.LazyFrame, scopes: Sequence[int], goals: Sequence[str], periods: Calendar
+    sessions: Sessions,
+    scopes: Sequence[int],
+    goals: Sequence[str],
+    periods: Calendar,
+    shown: Callable[[pl.Expr], pl.Expr],
+    *,
+    flows: bool = True,
 ) -> dict[int, Traffic]:
-    """The traffic of each scope."""
-    lengths = tally(count_by(sessions, "views"))
-    one_page = tally(count_by(sessions, "one_page"))
+    """The traffic of each scope. `shown` gives the name under which a page may be shared."""
+    lengths = tally(sessions.count_by("views"))
+    one_page = tally(sessions.count_by("one_page"))
     visitors = _count_visitors(sessions)
-    tops = {column: _commonest(sessions, column) for column in ("source", "device", "entry", "exit")}
+    tops = {column: _commonest(sessions, column, pl.col(column)) for column in ("source", "device")}
+    tops |= {column: _commonest(sessions, column, shown(pl.col(column))) for column in ("entry", "exit")}
     reached = tally_items(sessions, "goals") if goals else {}
-    converted = tally(count_by(sessions, CONVERTS))
-    moves = _count_moves(sessions)
+    converted = tally(sessions.count_by(CONVERTS))
+    moves = _count_moves(sessions) if flows else {}
     durations: Tallies = defaultdict(Counter)
     starts: Tallies = defaultdict(Counter)
     if periods.unit:
         seconds = pl.when(pl.col("views") > 1).then(pl.col("duration").round())
-        durations = tally(count_by(sessions, seconds).drop_nulls())
-        starts = tally(count_by(sessions, pl.col("start").dt.truncate(PERIODS[periods.unit][0])))
+        durations = tally(sessions.count_by(seconds).drop_nulls())
+
+        def by_period(counts: pl.DataFrame) -> pl.DataFrame:
+            counts = counts.drop_nulls()
+            return counts.with_columns(start=periods.numbers(counts["start"]))
+
+        starts = tally(sessions.count_by(pl.col("start").dt.truncate(FINEST_OFFSET), then=by_period))
 
     def traffic(scope: int) -> Traffic:
         size = lengths[scope].total()
@@ -86,7 +117,7 @@ def measure_traffic(
             goals=[_goal_rate(goal, reached[scope][goal], size) for goal in goals],
             any_goal=_goal_rate(ANY_GOAL, converted[scope][True], size) if goals else None,
             flows=moves.get(scope, []),
-            timeline=[starts[scope][start] for start in periods.starts],
+            timeline=[starts[scope][number] for number in range(len(periods.starts))],
         )
 
     return {scope: traffic(scope) for scope in scopes}
@@ -96,15 +127,16 @@ def _goal_rate(goal: str, reached: int, size: int) -> GoalRate:
     return GoalRate(goal, reached, reached / max(size, 1))
 
 
-def _count_visitors(sessions: pl.LazyFrame) -> dict[int, int]:
+def _count_visitors(sessions: Sessions) -> dict[int, int]:
     pairs = sessions.select("cluster", "visitor").unique().collect(engine="streaming")
     return dict(pairs.group_by("cluster").len().iter_rows()) | {ALL: pairs["visitor"].n_unique()}
 
 
-def _commonest(sessions: pl.LazyFrame, column: str) -> Tallies:
-    if column not in sessions.collect_schema():
+def _commonest(sessions: Sessions, column: str, name: pl.Expr) -> Tallies:
+    if column not in sessions.table.collect_schema():
         return {}
-    return tally(top_counts(count_by(sessions, column).drop_nulls(), column, TOP_VALUES))
+    counts = sessions.count_by(column, then=lambda counts: counts.with_columns(name).drop_nulls())
+    return tally(top_counts(counts, column, TOP_VALUES))
 
 
 def _spread(counts: Counter[float]) -> Spread | None:
@@ -115,13 +147,11 @@ def _spread(counts: Counter[float]) -> Spread | None:
     return Spread(low, median, high, float(np.average(values, weights=weights)))
 
 
-def _count_moves(sessions: pl.LazyFrame) -> dict[int, list[Flow]]:
+def _count_moves(sessions: Sessions) -> dict[int, list[Flow]]:
     """Each scope's flows, which name the largest groups at each stop."""
-    stops = [pl.col("route").list.get(stop, null_on_oob=True) for stop in range(ROUTE_STOPS)]
-    ending = pl.when(CONVERTS).then(pl.lit(CONVERTED)).otherwise(pl.lit(LEFT))
+    counts = sessions.count_by("route", CONVERTS, "ends_elsewhere", then=_moves_on_routes)
     flows, sources = defaultdict(list), None
-    for step, (source, target) in enumerate(pairwise(stops)):
-        moves = count_by(sessions, source.alias("source"), target.fill_null(ending).alias("target")).drop_nulls()
+    for (step,), moves in sorted(counts.partition_by("step", as_dict=True).items()):
         targets = _largest(moves, "target")
         merged = moves.group_by(
             "cluster",
@@ -132,6 +162,16 @@ def _count_moves(sessions: pl.LazyFrame) -> dict[int, list[Flow]]:
             flows[scope].append(Flow(step, *flow))
         sources = targets
     return flows
+
+
+def _moves_on_routes(routes: pl.DataFrame) -> pl.DataFrame:
+    """The `count` of each `step`, `source` and `target`, from that of each route and its ending."""
+    ending = pl.when("goals").then(pl.lit(CONVERTED)).when("ends_elsewhere").then(pl.lit(ELSEWHERE))
+    stops = routes.lazy().with_columns(ending=ending.otherwise(pl.lit(LEFT)), length=pl.col("route").list.len())
+    stops = stops.with_columns(step=pl.int_ranges("length")).explode("route", "step")
+    target = pl.when(pl.col("step") + 1 < pl.col("length")).then(pl.col("route").shift(-1)).otherwise("ending")
+    moves = stops.select("cluster", "step", source="route", target=target, count="count")
+    return moves.filter(pl.col("step") < ROUTE_STOPS - 1).drop_nulls().collect()
 
 
 def _largest(moves: pl.DataFrame, end: str) -> pl.DataFrame:

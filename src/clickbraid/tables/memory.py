@@ -1,0 +1,43 @@
+"""Keeping what is costly to make, within a bound."""
+
+from collections.abc import Callable, Hashable
+from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+Made = TypeVar("Made")
+
+
+class Memory:
+    """Keeps arrays and tables, and tuples of them, until `allowance` bytes are used. After that they are made afresh.
+
+    Threads may share one: a race only repeats some work.
+    """
+
+    def __init__(self, allowance: int) -> None:
+        self.allowance = allowance
+        self._kept: dict[Hashable, Any] = {}
+        self._lock = Lock()
+
+    def remember(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """What `make` gives, or gave before under this key."""
+        if key in self._kept:
+            return self._kept[key]  # type: ignore[no-any-return]
+        made = make()
+        with self._lock:
+            if key not in self._kept and (size := _size(made)) < self.allowance:
+                self._kept[key], self.allowance = made, self.allowance - size
+        return made
+
+
+def _size(made: Any) -> int:
+    if isinstance(made, tuple):
+        return sum(map(_size, made))
+    return int(made.estimated_size() if isinstance(made, pl.DataFrame | pl.Series) else made.nbytes)
+
+
+def narrowest(codes: np.ndarray) -> np.ndarray:
+    """Codes from 0 up, in the smallest type that holds them."""
+    return codes.astype(np.min_scalar_type(codes.max(initial=0)))
