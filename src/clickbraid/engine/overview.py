@@ -19,37 +19,37 @@ from clickbraid.summary.traffic import ranked
 from clickbraid.urls import Public
 from clickbraid.urls.privacy import MANY_VISITORS, mask_addresses
 
-FIRST_DIMENSIONS = ("source", "referrer", "campaign", "entry", "device", "returning", "host")
+FIRST_DIMENSIONS = ("source", "entry", "campaign", "device", "referrer", "returning", "host")
 NOT_BROKEN_DOWN = ("entry_group", "exit", "cluster", "converted")
 CATEGORIES = (pl.String, pl.Boolean, pl.Categorical, pl.Enum)
 MOST_OWN_COLUMNS, MOST_SEGMENTS, MOST_GOALS, MOST_PAGES, MOST_NEIGHBOURS = 6, 8, 5, 200, 6
 
 
 def with_overview(summary: Summary, selection: Selection, public: Public) -> Summary:
-    """Add the breakdowns, the pages, and a funnel to each goal, or to each likely goal if none was given."""
+    """Add the breakdowns, the pages, and a funnel to each goal. Likely goals stand in if none was given."""
     goals = selection.goals or [likely.goal for likely in summary.likely_goals]
     return replace(
         summary,
-        breakdowns=breakdown_records(selection, public),
+        breakdowns=breakdown_records(selection, public, goals[0] if goals and not selection.goals else None),
         goal_funnels=goal_funnels(selection, goals, public),
         page_moves=page_records(selection, public),
     )
 
 
-def breakdown_records(selection: Selection, public: Public) -> list[Breakdown]:
+def breakdown_records(selection: Selection, public: Public, goal: str | None = None) -> list[Breakdown]:
     """A breakdown by each dimension that divides the visits.
 
     A table's own column may hold people's names, so it needs a few values that most visits share, as an A/B test has.
     """
     columns = selection.index.sessions.collect_schema()
     usual = [name for name in dict.fromkeys([*FIRST_DIMENSIONS, *DIMENSION_NAMES]) if name in columns]
-    found = {name: breakdown_record(selection, name, public) for name in usual}
+    found = {name: breakdown_record(selection, name, public, goal) for name in usual}
     if _mostly_others(found["entry"]) and "entry_group" in columns:
-        found["entry"] = breakdown_record(selection, "entry_group", public)
+        found["entry"] = breakdown_record(selection, "entry_group", public, goal)
     own = [name for name in selection.dimensions if name not in (*usual, *NOT_BROKEN_DOWN)]
     strict = replace(public, least_visitors=MANY_VISITORS)
     for name in [name for name in own if columns[name] in CATEGORIES][:MOST_OWN_COLUMNS]:
-        if not _mostly_others(record := breakdown_record(selection, name, strict)):
+        if not _mostly_others(record := breakdown_record(selection, name, strict, goal)):
             found[name] = record
     return [record for record in found.values() if _divides(record)]
 
@@ -78,7 +78,7 @@ def breakdown_record(
     one_page = pl.col("one_page").dot("sessions") / sessions
     rest = table.filter(~is_named).select(sessions, pl.sum("share"), one_page, converted, rate=converted / sessions)
     others = [Segment(OTHER, *row) for row in rest.filter(pl.col("sessions") > 0).rows()]
-    return Breakdown(dimension, [*(Segment(*row) for row in named.rows()), *others])
+    return Breakdown(dimension, [*(Segment(*row) for row in named.rows()), *others], goal)
 
 
 def goal_funnels(selection: Selection, goals: Sequence[str], public: Public) -> list[Funnel]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from clickbraid.report import rows, sankey
 from clickbraid.report.palette import COLOURS, GREY, Palette
-from clickbraid.report.words import clip, percent, plain
+from clickbraid.report.words import clip, clip_apart, isolated, percent
 from clickbraid.summary.records import Count, Flow, Mark
 
 Drawing = tuple[list[dict[str, Any]], dict[str, Any]]
@@ -21,7 +21,7 @@ RIBBON_OPACITY = 0.35
 
 def label(text: str) -> str:
     """Plotly reads tags in labels, and TeX between dollar signs, but shows entities as their characters."""
-    return html.escape(plain(clip(text, LONGEST_LABEL)), quote=False).replace("$", "&#36;")
+    return html.escape(isolated(clip(text, LONGEST_LABEL)), quote=False).replace("$", "&#36;")
 
 
 def kinds(found: list[rows.Kind], palette: Palette) -> Drawing:
@@ -78,7 +78,7 @@ def marks(found: list[Mark], palette: Palette) -> Drawing:
 
 
 def visits(found: list[rows.VisitView], palette: Palette) -> Drawing:
-    """One row a strand. An inferred step is hollow."""
+    """One row a strand. A Back click is hollow."""
     traces: list[dict[str, Any]] = []
     names: list[str] = []
     for (visit, strand), run in groupby(
@@ -104,7 +104,7 @@ def visits(found: list[rows.VisitView], palette: Palette) -> Drawing:
                 "textfont": {"color": [INK if v.inferred else s.ink for v, s in zip(views, swatches, strict=True)]},
             }
         )
-        names.append(f"branch {strand + 1}" if strand else f"Visit {visit}")
+        names.append(f"tab {strand + 1}" if strand else f"Visit {visit}")
     return traces, down(names, "Step") | {"showlegend": False}
 
 
@@ -147,7 +147,9 @@ def bars(lengths: list[float], **style: Any) -> dict[str, Any]:
 
 def down(names: Iterable[str], across: str, ticks: str = ",") -> dict[str, Any]:
     """A layout with one row a name, from the top. Rows are numbered, since Plotly would merge those of one name."""
-    labels = [label(name) for name in names]
+    names = list(names)
+    short = clip_apart(names, LONGEST_LABEL)
+    labels = [label(short[name]) for name in names]
     return {
         "height": FRAME_HEIGHT + ROW_HEIGHT * len(labels),
         "xaxis": {"title": across, "tickformat": ticks},

@@ -5,9 +5,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from clickbraid.report import braid, findings, rows, sankey, words
-from clickbraid.report.palette import COLOURS, Palette
-from clickbraid.summary.records import CONVERTED, LEFT, OTHER, Cluster, Summary
+from clickbraid.report import rows, words
+from clickbraid.report.names import FILTERS, GLOBALS, TESTS
+from clickbraid.report.palette import Palette
+from clickbraid.summary.records import Cluster, Summary
 
 LARGEST_BYTES = 7_500_000
 
@@ -55,20 +56,9 @@ def _templates() -> Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    templates.globals.update(words=words, rows=rows, findings=findings, sankey=sankey, braid=braid)
-    templates.globals.update(COLOURS=COLOURS, OTHER=OTHER, LEFT=LEFT, CONVERTED=CONVERTED)
-    templates.tests.update(one_page=lambda cluster: cluster.is_one_page)
-    templates.filters.update(
-        number=words.number,
-        counted=words.counted,
-        percent=words.percent,
-        points=words.points,
-        duration=words.duration,
-        clip=words.clip,
-        period=words.period_name,
-        of=words.ratio,
-        css=lambda share: f"{share:.2%}",
-    )
+    templates.globals.update(GLOBALS)
+    templates.filters.update(FILTERS)
+    templates.tests.update(TESTS)
     return templates
 
 

@@ -55,7 +55,7 @@ class Palette(dict[str, Swatch]):
         super().__init__(
             {OTHER: Swatch("Other", "··"), LEFT: Swatch("Left", "×"), CONVERTED: Swatch("Reached a goal", "★")}
         )
-        self[ELSEWHERE] = Swatch("Went on elsewhere", "↗")
+        self[ELSEWHERE] = Swatch("In another tab", "↗")
         # Colours go first to the groups on typical paths. A baseline keeps its paths, and so its colours.
         on_paths = [step.group for cluster in summary.clusters for step in cluster.steps]
         labels = {group.group: group.label for group in summary.groups if group.group not in self}

@@ -7,10 +7,15 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from clickbraid.clusters import UNCLASSIFIED
-from clickbraid.summary.records import OTHER, Change, Cluster, Count, SideStep, Summary, Traffic
+from clickbraid.summary.records import OTHER, Breakdown, Change, Cluster, Count, SideStep, Summary, Traffic
 
 NOTABLE_EXIT_SHARE = 0.05
 TOPICS = 4
+FEWEST_SCORED = 10
+SECTIONS = {
+    "overview": "Overview", "kinds": "Kinds", "segments": "Sources", "funnels": "Funnels",
+    "pages": "Pages", "paths": "Paths", "trust": "Trust",
+}
 # What can follow a step of a typical path: the fields of `PathStep` that add up to `reached`, and their names.
 FATES = {"went_on": "Get further", "converted": "Got this far, with a goal reached", "stopped": "Get no further"}
 
@@ -71,6 +76,37 @@ class Outcome(NamedTuple):
     outcome: str
     reason: str
     lines: int
+
+
+class RateScale(NamedTuple):
+    """The goal rate of all of a breakdown's visits, and the highest that its chart has room for."""
+
+    overall: float
+    top: float
+
+
+def sections(summary: Summary) -> dict[str, str]:
+    """The report's sections that have something to show, and their short names."""
+    shown = {
+        "segments": summary.breakdowns,
+        "funnels": summary.goal_funnels or summary.funnels,
+        "pages": summary.page_moves,
+    }
+    return {section: name for section, name in SECTIONS.items() if shown.get(section, True)}
+
+
+def rate_scale(record: Breakdown) -> RateScale | None:
+    """A small segment's wide range may run off the chart, so that it doesn't squeeze the others together."""
+    segments = record.segments
+    if not any(segment.rate is not None for segment in segments):
+        return None
+    overall = sum(segment.converted or 0 for segment in segments) / sum(segment.sessions for segment in segments)
+    rate, high = max(segment.rate or 0 for segment in segments), max(segment.high or 0 for segment in segments)
+    return RateScale(overall, max(min(high, 2 * rate), rate) or 1)
+
+
+def page_places(summary: Summary) -> dict[str, int]:
+    return {record.page: place for place, record in enumerate(summary.page_moves)}
 
 
 def by_size(summary: Summary) -> list[Cluster]:
@@ -142,6 +178,13 @@ def knows_exits(cluster: Cluster) -> bool:
     return all(step.stopped is not None for step in cluster.steps)
 
 
+def scores(cluster: Cluster) -> tuple[float | None, float | None]:
+    """Its cohesion and stability, where they mean something."""
+    if cluster.is_one_page or cluster.sessions < FEWEST_SCORED:
+        return None, None
+    return cluster.cohesion, cluster.stability
+
+
 def branches(cluster: Cluster) -> dict[str, list[SideStep]]:
     """The side steps, under headings that say where they come. Those under one heading are in no order."""
     headings = {None: "At any point", -1: "Usually before the path"}
@@ -196,7 +239,13 @@ def settings(summary: Summary) -> list[tuple[str, str]]:
     """What was read and learned, then the options that have a value, named as in a config file."""
     learned = {"inputs": summary.inputs, "own hosts": summary.hosts, "content parameters": summary.parameters}
     learned["masked views"] = [f"{place.count:,} in {place.name}" for place in summary.masked]
-    return list(_flatten(learned | summary.settings))
+    found = _flatten(learned | summary.settings)
+    return [(name, value) for name, value in found if name != "timeout" or has_timeout(summary)]
+
+
+def has_timeout(summary: Summary) -> bool:
+    """Whether pauses ended the visits. They don't in a table without times, or with its own ids for visits."""
+    return bool(summary.timeout and summary.start) and "session" not in summary.columns
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -1,14 +1,28 @@
 """Figures, dates and users' text, written the same way in the page, the charts and the terminal."""
 
 import re
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from datetime import datetime
+from os.path import commonprefix
 
-from clickbraid.summary.records import Change, Spread, Summary
+from clickbraid.questions.patterns import ENTRY
+from clickbraid.summary.records import ELSEWHERE, LEFT, OTHER, Change, Spread, Summary
+from clickbraid.tables.zones import local, offsets_between
 
 LONGEST_NAME = 160
 # Controls, which a terminal obeys, and the marks that reorder or break the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_LETTERS = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
+# Words of Hebrew, Arabic and the like, with any number that ends them, up to the next arrow, slash or other word.
+RIGHT_TO_LEFT = re.compile(rf"({_LETTERS}(?:[\d _'’\u200c-]{{0,12}}{_LETTERS})*(?:[ _-]\d+(?![\d%]|[.,]\d))?)")
+ENDS = {ENTRY: "Entered the site", LEFT: "Left the site", ELSEWHERE: "Went on in another tab", OTHER: "All others"}
+_DIMENSIONS = {
+    "referrer": "Referring site",
+    "entry": "Landing page",
+    "entry_group": "Landing group",
+    "returning": "New or returning",
+}
 _PERIOD_FORMATS = {
     "hour": "{0.day} {0:%b}, {0:%H:%M}",
     "day": "{0.day} {0:%b %Y}",
@@ -29,6 +43,40 @@ def clip(text: str, length: int = LONGEST_NAME) -> str:
         return text
     head = length // 2
     return f"{text[:head]}…{text[head + 1 - length :]}"
+
+
+def isolated(text: str) -> str:
+    """Plain text in which right-to-left names keep their places. Two of them would swap sides around an arrow."""
+    return RIGHT_TO_LEFT.sub("\u2068\\1\u2069", plain(text))
+
+
+def clip_apart(texts: Iterable[str], length: int) -> dict[str, str]:
+    """Shorten each of some names. Those that would then look alike keep the part in which they differ."""
+    alike = defaultdict(list)
+    for text in dict.fromkeys(texts):
+        alike[clip(text, length)].append(text)
+    found = {}
+    for short, names in alike.items():
+        if len(names) == 1:
+            found[names[0]] = short
+            continue
+        head, shared = length // 4, len(commonprefix(names))  # noqa: RUF071
+        start = max(shared - head, head)
+        ends = {
+            text: f"{text[:head]}…{text[start:][: length // 2]}{'…' * bool(text[start:][length // 2 :])}"
+            for text in names
+        }
+        found |= ends if len(set(ends.values())) == len(names) else {text: text for text in names}
+    return found
+
+
+def dimension(name: str) -> str:
+    return _DIMENSIONS.get(name, name[:1].upper() + name[1:])
+
+
+def value(dimension: str, text: str) -> str:
+    """A dimension's value, as `Selection.where` takes it, for people."""
+    return {"true": "returning", "false": "new"}.get(text, text) if dimension == "returning" else text
 
 
 def leaf(page: str) -> str:
@@ -91,14 +139,23 @@ def period_name(start: datetime, period: str) -> str:
     return _PERIOD_FORMATS[period].format(start)
 
 
-def dates(start: str | None, end: str | None) -> str:
+def dates(start: str | None, end: str | None, zone: str = "UTC") -> str:
     """The days that a run covers, or nothing for an input without times."""
     if start is None or end is None:
         return ""
-    first, last = (period_name(datetime.fromisoformat(time), "day") for time in (start, end))
+    first, last = (period_name(local(time, zone), "day") for time in (start, end))
     if first == last:
         return last
     return f"{first.removesuffix(last[-5:])} – {last}"
+
+
+def zone(summary: Summary) -> str:
+    """The zone that dates are in: by name if the user gave it, and otherwise by the offsets that the input shows."""
+    if summary.start is None or summary.end is None:
+        return ""
+    if summary.settings.get("timezone") == summary.timezone:
+        return summary.timezone
+    return " and ".join(offsets_between(summary.start, summary.end, summary.timezone))
 
 
 def title(summary: Summary) -> str:
@@ -107,10 +164,10 @@ def title(summary: Summary) -> str:
 
 def subtitle(summary: Summary) -> str:
     """When the visits were, where they were read from, and whether there were more hosts than the title names."""
-    parts = [dates(summary.start, summary.end)]
+    parts = [f"{dates(summary.start, summary.end, summary.timezone)} ({zone(summary)})" if summary.start else ""]
     if summary.selection:
         parts.append("only " + clip(", ".join(summary.selection)))
-    if summary.inputs:
+    if summary.inputs and not summary.inputs[0].startswith("…"):  # Such a name is private, and says nothing.
         more_files = f" and {counted(summary.files - 1, 'more file')}" if summary.files > 1 else ""
         parts.append(clip(summary.inputs[0], 60) + more_files)
     if len(summary.hosts) > 1:

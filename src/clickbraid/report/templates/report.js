@@ -1,11 +1,14 @@
-// The page reads without this script. It adds quicker tips, the choice of flows, and links that open a kind.
+// The page reads without this script. It adds quicker tips, the search of pages, and links that open what they lead to.
+// Listeners are on the window, so that sections may be added later.
 const tip = document.getElementById("tip");
-const scope = document.getElementById("scope");
 const MARGIN = 8;
 
 function showTip(element, x, y) {
   tip.hidden = !element;
   if (!element) return;
+  // The browser's own tips are slow to appear, and never do on a phone.
+  if (element.title) element.dataset.tip = element.ariaLabel = element.title;
+  element.removeAttribute("title");
   tip.textContent = element.dataset.tip;
   const { width, height } = tip.getBoundingClientRect();
   const fitsAbove = y - height > 2 * MARGIN;
@@ -20,45 +23,52 @@ function lightRibbons(box) {
 }
 
 function pointAt(element, x, y) {
-  showTip(element?.closest("[data-tip]"), x, y);
+  showTip(element?.closest("main [title], [data-tip]"), x, y);
   lightRibbons(element?.closest("[data-box]"));
-}
-
-function showFlows(id) {
-  scope.value = id;
-  for (const flows of document.querySelectorAll(".movement")) flows.hidden = flows.id !== id;
-}
-
-function reveal(hash) {
-  const target = document.getElementById(hash.slice(1));
-  if (target?.matches(".kind")) target.open = true;
-  if (target?.matches(".movement")) showFlows(target.id);
-  target?.scrollIntoView();
 }
 
 // A flow chart is one stop for the Tab key, and the up and down arrows walk through its boxes.
 function walkBoxes(event) {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (!step) return;
+  const chart = event.target.closest(".scroller");
+  if (!step || !chart) return;
   event.preventDefault();
-  const boxes = [...event.currentTarget.querySelectorAll("[data-box]")];
-  const next = boxes[boxes.indexOf(event.target) + step] ?? event.currentTarget;
+  const boxes = [...chart.querySelectorAll("[data-box]")];
+  const next = boxes[boxes.indexOf(event.target) + step] ?? chart;
   next.focus();
   const { x, y, width } = next.getBoundingClientRect();
   pointAt(next, x + width / 2, y);
 }
 
-// The browser's own tips are slow to appear, and never do on a phone.
-for (const element of document.querySelectorAll("main [title]")) {
-  element.dataset.tip = element.ariaDescription = element.title;
-  element.removeAttribute("title");
+function searchPages(text) {
+  const wanted = text.trim().toLowerCase();
+  const pages = [...document.querySelectorAll(".page")];
+  for (const page of pages) page.hidden = !page.querySelector(".url").textContent.toLowerCase().includes(wanted);
+  const more = document.getElementById("more-pages");
+  more.open = more.firstElementChild.hidden = wanted !== "";
+  document.getElementById("no-page").hidden = pages.some((page) => !page.hidden);
 }
-for (const chart of document.querySelectorAll(".scroller")) chart.addEventListener("keydown", walkBoxes);
-for (const link of document.querySelectorAll("main a")) link.addEventListener("click", () => reveal(link.hash));
+
+function reveal(hash) {
+  const target = document.getElementById(hash.slice(1));
+  if (target?.matches(".page[hidden]")) searchPages((document.getElementById("page-search").value = ""));
+  for (let part = target; part; part = part.parentElement) if (part.matches("details")) part.open = true;
+  target?.scrollIntoView();
+}
+
+// Paper can't be clicked, so all is opened for it, apart from the less viewed pages' neighbours.
+function openForPrint() {
+  const closed = document.querySelectorAll("details:not([open], #more-pages .page)");
+  for (const details of closed) details.open = true;
+  addEventListener("afterprint", () => closed.forEach((details) => (details.open = false)), { once: true });
+}
+
 for (const name of ["pointermove", "pointerdown"]) {
   addEventListener(name, (event) => pointAt(event.target, event.clientX, event.clientY));
 }
 for (const name of ["wheel", "pointercancel", "focusout"]) addEventListener(name, () => pointAt(null));
-addEventListener("keydown", (event) => event.key === "Escape" && pointAt(null));
-scope.addEventListener("change", () => showFlows(scope.value));
+addEventListener("keydown", (event) => (event.key === "Escape" ? pointAt(null) : walkBoxes(event)));
+addEventListener("click", (event) => reveal(event.target.closest("a[href^='#']")?.hash ?? ""));
+addEventListener("input", (event) => event.target.id === "page-search" && searchPages(event.target.value));
+addEventListener("beforeprint", openForPrint);
 reveal(location.hash);

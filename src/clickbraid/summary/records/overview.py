@@ -28,10 +28,11 @@ class Segment(Record, frozen=True):
 
 
 class Breakdown(Record, frozen=True):
-    """A dimension's commonest values, and then `OTHER`."""
+    """A dimension's commonest values, and then `OTHER`. The rates are of reaching `goal`, or else any of the run's."""
 
     dimension: str
     segments: list[Segment]
+    goal: str | None = None
 
 
 class FunnelStep(Record, frozen=True):
