@@ -63,7 +63,7 @@ def test_figures_are_those_of_summary_json(show, shop_result, tmp_path):
     assert numbers(page.locator(".card .count")) == [cluster["sessions"] for cluster in stored["clusters"]]
     shares = [float(text.rstrip("%")) / 100 for text in page.locator(".card .share").all_inner_texts()]
     assert shares == pytest.approx([cluster["share"] for cluster in stored["clusters"]], abs=0.005)
-    lines, *removed, views = numbers(page.locator("#ledger th + td"))
+    lines, *removed, views = numbers(page.locator("#ledger th + td + td"))
     assert (lines, lines + sum(removed), views) == (stored["lines"], views, stored["views"])
 
 
@@ -79,9 +79,8 @@ def test_a_card_opens_its_cluster_and_leads_on_to_its_flows(show):
     kind.locator(".knot .chip").first.hover()
     expect(page.locator("#tip")).to_have_text(cluster.typical[0].views[0].page)
 
-    kind.locator(".onward a").click()
-    expect(page.locator("#flow-2")).to_be_in_viewport()
-    expect(page.locator("#flow-all")).to_be_hidden()
+    kind.locator("#flow-2 > summary").click()
+    expect(page.locator("#flow-2 .sankey").first).to_be_visible()
     assert sum(numbers(page.locator("#flow-2 .column").first.locator("small"))) == cluster.sessions
 
 
@@ -90,7 +89,9 @@ def test_strands_branch_and_inferred_steps_look_it(show):
     example = Example(1, [ExampleView(page, page, strand, inferred, None) for page, strand, inferred in steps], 0)
     summary = summary_of({"/ /a /b": 3})
     summary = replace(summary, clusters=[replace(summary.clusters[0], typical=[example], borderline=[])])
-    chips = show(render_report(summary)).locator(".knot .chip").all()
+    page = show(render_report(summary))
+    page.evaluate(OPEN_EVERYTHING)
+    chips = page.locator(".knot .chip").all()
     first, branch, third, inferred = (chip.bounding_box()["y"] for chip in chips)
     assert branch > first == third == inferred
     assert [style(chip, "outlineStyle") for chip in chips] == ["none", "none", "none", "dashed"]
@@ -100,12 +101,11 @@ def test_the_keyboard_is_enough(show):
     page = show(render_report(shop_summary()))
     page.locator("#card-1 a").press("Enter")
     expect(page.locator("#kind-1 .funnel")).to_be_visible()
-    page.locator("#scope").press("ArrowDown")
-    expect(page.locator("#flow-0")).to_be_visible()
+    page.locator("#flow-1 > summary").press("Enter")
     page.keyboard.press("Tab")
     page.keyboard.press("ArrowDown")
-    expect(page.locator("#tip")).to_contain_text(page.locator("#flow-0 .box span").first.inner_text())
-    assert page.locator("#flow-0 .lit").count() > 0
+    expect(page.locator("#tip")).to_contain_text(page.locator("#flow-1 .box span").first.inner_text())
+    assert page.locator("#flow-1 .lit").count() > 0
 
 
 def test_markup_in_names_stays_text(show):

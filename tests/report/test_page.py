@@ -16,11 +16,14 @@ def text_of(html):
     return " ".join(re.sub(r"<[^>]*>", " ", body).split())
 
 
-def test_the_four_questions_come_in_order():
-    assert re.findall("<h2>(.*)</h2>", render_report(shop_summary())) == [
+def test_the_questions_come_in_order(shop_result):
+    assert re.findall("<h2>(.*)</h2>", render_report(shop_result.summary))[-7:] == [
         "What kinds of visit do I get?",
-        "What do they do, and where do they leave?",
+        "Which visits reach a goal?",
+        "Where are they lost on the way?",
+        "What comes before and after each page?",
         "How do people move through the site?",
+        "What does each kind do, and where does it leave?",
         "Can I trust it?",
     ]
 
@@ -42,10 +45,9 @@ def test_the_unclassified_make_up_the_total():
     assert f"{shop_summary().unclassified} visits fit none" in text_of(render_report(shop_summary()))
 
 
-def test_one_page_visits_are_told_by_their_pages_and_the_first_path_is_open():
+def test_one_page_visits_are_told_by_their_pages():
     html = render_report(summary_of({"/a": 6, "/b": 2}, {"/ /c": 3}))
     assert "The page they saw Visits Share /a 6 75% /b 2 25%" in text_of(html)
-    assert re.findall(r'id="(kind-\d)" open', html) == ["kind-1"]
 
 
 def test_change_is_put_in_words():

@@ -10,7 +10,7 @@ from clickbraid.questions.breakdowns import breakdown
 from clickbraid.questions.funnels import funnel
 from clickbraid.questions.goal_steps import goal_steps
 from clickbraid.questions.neighbours import ENDS, all_moves
-from clickbraid.questions.patterns import ENTRY, LEFT
+from clickbraid.questions.patterns import LEFT
 from clickbraid.questions.selection import NONE, Selection
 from clickbraid.schema import DIMENSION_NAMES
 from clickbraid.summary.records import OTHER, Breakdown, Count, Funnel, FunnelStep, PageMoves, Segment, Summary
@@ -107,7 +107,8 @@ def page_records(selection: Selection, public: Public, most: int = MOST_PAGES) -
     pages = views.filter(_may_name("page", public), pl.col("views") > 0)
     pages = pages.sort("views", "page", descending=[True, False]).head(most)
     before, after = (_neighbours(moves, *ends, pages["page"], public) for ends in (("to", "from"), ("from", "to")))
-    entries = dict(moves.filter(pl.col("from") == ENTRY).select("to", "moves").rows())
+    landings = selection.values("entry").filter(selection.chosen).value_counts()
+    entries = dict(landings.filter(pl.col("entry").is_in(pages["page"].implode())).rows())
     exits = dict(moves.filter(pl.col("to") == LEFT).select("from", "moves").rows())
     return [
         PageMoves(page, count, entries.get(page, 0), exits.get(page, 0), before[page], after[page])

@@ -23,9 +23,18 @@ def isolated(text: str) -> Markup:
 
 
 GLOBALS: dict[str, Any] = {
-    "words": words, "rows": rows, "findings": findings, "reasons": reasons, "conditions": conditions,
-    "sankey": sankey, "braid": braid, "COLOURS": COLOURS,
-    "OTHER": OTHER, "LEFT": LEFT, "CONVERTED": CONVERTED, "ELSEWHERE": ELSEWHERE,
+    "words": words,
+    "rows": rows,
+    "findings": findings,
+    "reasons": reasons,
+    "conditions": conditions,
+    "sankey": sankey,
+    "braid": braid,
+    "COLOURS": COLOURS,
+    "OTHER": OTHER,
+    "LEFT": LEFT,
+    "CONVERTED": CONVERTED,
+    "ELSEWHERE": ELSEWHERE,
 }
 TESTS: dict[str, Any] = {"one_page": lambda cluster: cluster.is_one_page}
 FILTERS: dict[str, Any] = {

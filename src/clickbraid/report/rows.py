@@ -13,8 +13,13 @@ NOTABLE_EXIT_SHARE = 0.05
 TOPICS = 4
 FEWEST_SCORED = 10
 SECTIONS = {
-    "overview": "Overview", "kinds": "Kinds", "segments": "Sources", "funnels": "Funnels",
-    "pages": "Pages", "paths": "Paths", "trust": "Trust",
+    "overview": "Overview",
+    "kinds": "Kinds",
+    "segments": "Sources",
+    "funnels": "Funnels",
+    "pages": "Pages",
+    "paths": "Paths",
+    "trust": "Trust",
 }
 # What can follow a step of a typical path: the fields of `PathStep` that add up to `reached`, and their names.
 FATES = {"went_on": "Get further", "converted": "Got this far, with a goal reached", "stopped": "Get no further"}

@@ -16,7 +16,12 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2
 _LETTERS = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
 # Words of Hebrew, Arabic and the like, with any number that ends them, up to the next arrow, slash or other word.
 RIGHT_TO_LEFT = re.compile(rf"({_LETTERS}(?:[\d _'’\u200c-]{{0,12}}{_LETTERS})*(?:[ _-]\d+(?![\d%]|[.,]\d))?)")
-ENDS = {ENTRY: "Entered the site", LEFT: "Left the site", ELSEWHERE: "Went on in another tab", OTHER: "All others"}
+ENDS = {
+    ENTRY: "No page: a new visit or tab",
+    LEFT: "Left the site",
+    ELSEWHERE: "Went on in another tab",
+    OTHER: "All others",
+}
 _DIMENSIONS = {
     "referrer": "Referring site",
     "entry": "Landing page",

@@ -54,7 +54,7 @@ class Funnel(Record, frozen=True):
 
 
 class PageMoves(Record, frozen=True):
-    """A page's logged `views`, and the moves to and from it. `entries` came from outside, and `exits` ended a visit."""
+    """A page's logged `views`, and the moves to and from it. `entries` visits began there, and `exits` ended there."""
 
     page: str
     views: int
