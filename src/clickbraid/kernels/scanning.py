@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from clickbraid.kernels.intrinsics import AHEAD, LANES, distance_to, prefetch
-from clickbraid.kernels.jit import kernel
+from clickbraid.kernels.jit import kernel, lean_kernel, subroutine
 
 int64: Any = np.int64  # Numba would compile a kernel again for each narrower type that it is called with.
 
@@ -29,7 +29,7 @@ KEY = tuple(b'"key"')
 RUN, LIST, TEXT, STATUS = range(4)
 
 
-@kernel
+@subroutine
 def _find(text: np.ndarray, at: int, end: int, byte: np.uint8) -> int:
     """The offset of the next such byte from `at` on, or `end` if there is none."""
     distance = LANES
@@ -39,7 +39,7 @@ def _find(text: np.ndarray, at: int, end: int, byte: np.uint8) -> int:
     return at if at < end else end
 
 
-@kernel
+@subroutine
 def _is_escaped(text: np.ndarray, start: int, at: int) -> bool:
     """Whether an odd number of backslashes lead up to `at`."""
     before = at
@@ -72,7 +72,7 @@ def split_lines(text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return spans[:count], numbers[:count]
 
 
-@kernel
+@subroutine
 def _is_at(text: np.ndarray, at: int, end: int, literals: np.ndarray, first: int, last: int) -> bool:
     while first < last and at < end and text[at] == literals[first]:
         first += 1
@@ -80,7 +80,7 @@ def _is_at(text: np.ndarray, at: int, end: int, literals: np.ndarray, first: int
     return first == last
 
 
-@kernel
+@subroutine
 def _is_tail(text: np.ndarray, at: int, end: int, escapes: bool) -> bool:
     """Whether the rest of a line can be further fields: it begins with a space and leaves no quote open."""
     start, whole = at, True
@@ -90,7 +90,7 @@ def _is_tail(text: np.ndarray, at: int, end: int, escapes: bool) -> bool:
     return bool(whole & (text[start] <= SPACE))
 
 
-@kernel
+@lean_kernel
 def match_template(  # noqa: C901
     text: np.ndarray,
     lines: np.ndarray,
@@ -100,13 +100,13 @@ def match_template(  # noqa: C901
     escapes: bool,
     open_ended: bool,
     spans: np.ndarray,
-) -> np.ndarray:
-    """Which lines match a template. `spans[slot, i]` is set to each field of the `i`th line that does.
+    matched: np.ndarray,
+) -> None:
+    """Mark the lines that match a template. `spans[slot, i]` is set to each field of the `i`th line that does.
 
     A step is a field and the literal after it: (ending, slot or -1, the literal's start and stop in `literals`).
     When a step fails, the latest TEXT field grows to the next place that its literal is found, as in a glob.
     """
-    matched = np.zeros(len(lines), np.bool_)
     count = 0
     closing, closed = steps[-1, 2], steps[-1, 3]
     for line in range(len(lines)):
@@ -153,7 +153,6 @@ def match_template(  # noqa: C901
                 break
             step, at = retry_step, retry_at
             retries += 1
-    return matched
 
 
 @kernel
@@ -216,7 +215,7 @@ def path_hash(parent: int, text: np.ndarray, start: int, stop: int) -> int:
     return int64(np.multiply(parent ^ DOT, PATH_PRIME))  # type: ignore[no-any-return]
 
 
-@kernel
+@subroutine
 def _note_key(keys: np.ndarray, path: int, parent: int, start: int, stop: int) -> None:
     """Add a path to `keys`, if it is new and there is room."""
     for probe in range(min(MAX_PROBES, len(keys))):
@@ -287,6 +286,6 @@ def pick_json(  # noqa: C901
     return whole
 
 
-@kernel
+@subroutine
 def _is_key(text: np.ndarray, at: int) -> bool:
     return bool(text[at + 1] == KEY[1] and text[at + 2] == KEY[2] and text[at + 3] == KEY[3] and text[at + 4] == KEY[4])

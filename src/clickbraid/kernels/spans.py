@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from clickbraid.kernels.intrinsics import AHEAD, prefetch, word_at
-from clickbraid.kernels.jit import kernel
+from clickbraid.kernels.jit import kernel, subroutine
 
 int64: Any = np.int64  # Numba would compile a kernel again for each narrower type that it is called with.
 
@@ -62,7 +62,7 @@ def encode_spans(text: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.nd
     return codes, distinct[:count]
 
 
-@kernel
+@subroutine
 def _hex(text: np.ndarray, at: int, stop: int, end: int) -> int:
     """The number in `text[at:stop]`, which is negative if that isn't hexadecimal or runs past `end`."""
     number = 0 if stop <= end else -1
@@ -71,7 +71,7 @@ def _hex(text: np.ndarray, at: int, stop: int, end: int) -> int:
     return number
 
 
-@kernel
+@subroutine
 def _put_utf8(copy: np.ndarray, size: int, point: int) -> int:
     following = 1 + (point >= 0x800) + (point >= 0x10000)
     copy[size] = (0xFF80 >> following) & 0xFF | point >> (6 * following)

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from clickbraid.kernels.scanning import PADDING
-from clickbraid.read.fields import PERCENT, TIME_PARTS, Fields
+from clickbraid.read.fields import PERCENT, Fields
 from clickbraid.read.formats import DURATION_SOURCES, JSON, Format
 from clickbraid.read.options import DAY_FIRST, ReadOptions
 from clickbraid.read.scanners import Template, spans_where
-from clickbraid.read.times import read_times
+from clickbraid.read.stamps import read_stamps
 from clickbraid.schema import LOG_DIMENSIONS, OPTIONAL_IN_REQUESTS, REQUESTS
 from clickbraid.tables.distinct import per_distinct
-from clickbraid.tables.zones import UTC_OFFSET, read_offsets
+from clickbraid.tables.zones import UTC_OFFSET
 from clickbraid.urls.addresses import first_addresses
 from clickbraid.urls.parsing import SCHEME, split_distinct_urls
 
@@ -168,12 +168,12 @@ def _bare_hosts(hosts: pl.Series) -> pl.Series:
 def _times(fields: Fields, format: Format, options: ReadOptions) -> dict[str, pl.Series]:
     """The `time` in UTC and, unless the user named a zone, the offset that it was written with."""
     pattern = options.date_pattern if format.sparse else format.time_pattern
-    parts = [fields.stamps(part) for part in TIME_PARTS if part in fields.spans]
     day_first = DAY_FIRST.get(options.date_format or "", True)
-    times = read_times(parts, format.zone or options.zone, pattern, day_first=day_first)
+    found = read_stamps(fields, format.zone or options.zone, pattern, day_first=day_first)
     for name in {*FRACTIONS} & {*fields.spans}:
-        times = times.dt.truncate("1s") + (fields.integers(name).fill_null(0) * FRACTIONS[name]).cast(pl.Duration("us"))
-    return {"time": times} | ({} if options.timezone else read_offsets(parts[-1]))
+        fraction = fields.integers(name).fill_null(0) * FRACTIONS[name]
+        found["time"] = found["time"].dt.truncate("1s") + fraction.cast(pl.Duration("us"))
+    return {"time": found["time"]} if options.timezone else found
 
 
 def _clients(fields: Fields, format: Format) -> dict[str, pl.Series]:

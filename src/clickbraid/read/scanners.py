@@ -79,9 +79,8 @@ class Template:
 
     def scan(self, text: np.ndarray, lines: np.ndarray) -> Scanned:
         spans = np.empty((len(self.names), len(lines), 2), np.int32)
-        matched = match_template(
-            text, lines, self.steps, self.allowed, self.literals, self.escaped_quotes, self.open_ended, spans
-        )
+        matched, template = np.zeros(len(lines), np.bool_), (self.steps, self.allowed, self.literals)
+        match_template(text, lines, *template, self.escaped_quotes, self.open_ended, spans, matched)
         return matched, dict(zip(self.names, spans[:, : np.count_nonzero(matched)], strict=True))
 
 
