@@ -33,6 +33,7 @@ class ScreenedChunk(NamedTuple):
     ledger: Ledger
     size: int
     prints: Prints | None
+    dropped: pl.DataFrame  # The `position` and `reason` of each row that the ledger counts as dropped.
 
 
 AnyChunk = TypeVar("AnyChunk", Chunk, ScreenedChunk)
@@ -60,7 +61,7 @@ class Screener(NamedTuple):
         ledger.robots.update(robots)
         ledger.offsets.update(count_offsets(chunk.rows))
         prints = None if self.repeats else fingerprint(chunk.rows, self.input_type)
-        return ScreenedChunk(kept, ledger, chunk.size, prints)
+        return ScreenedChunk(kept, ledger, chunk.size, prints, dropped)
 
 
 class ScreenedInput(NamedTuple):
@@ -94,7 +95,11 @@ def read(source: Input, settings: Settings, workspace: Workspace) -> Partitioned
     if repeats := find_repeats(prints, pl.concat(files), workspace):
         screener, pieces = screener._replace(repeats=repeats), []
         pieces = _screen_all(source, screener, workspace)
-    partitions, ledger, refused = _partition(pieces, workspace)
+    ledger = Ledger()
+    for piece in pieces:
+        ledger.add(piece.ledger)
+    fragments, ids = [part for one in pieces for part in one.fragments], {name for one in pieces for name in one.ids}
+    partitions, refused = partition_visitors(fragments, ids, ledger, workspace)
     warn(*source.warnings, *ledger.warnings, *check_reading(ledger.lines, ledger.rejected, sessionizer.advise))
     return Partitioned(partitions, ledger, refused, screener)
 
@@ -133,12 +138,12 @@ def _keep(chunks: Iterable[ScreenedChunk], row_store: SpillStore, print_store: S
     return ScreenedInput(rows.finish(), ledger, ids, prints.finish(), files)
 
 
-def _partition(pieces: list[ScreenedInput], workspace: Workspace) -> tuple[list[KeyRange], Ledger, pl.LazyFrame]:
-    ledger = Ledger()
-    for piece in pieces:
-        ledger.add(piece.ledger)
-    rows = KeyRange([fragment for piece in pieces for fragment in piece.fragments], KEY)
-    ids = [column for column in ID_COLUMNS if any(column in piece.ids for piece in pieces)]
+def partition_visitors(
+    fragments: list[Fragment], logged: set[str], ledger: Ledger, workspace: Workspace
+) -> tuple[list[KeyRange], pl.LazyFrame]:
+    """Link screened rows by the ids that are `logged`. Gives the `partitions` and `refused` of `Partitioned`."""
+    rows = KeyRange(fragments, KEY)
+    ids = [column for column in ID_COLUMNS if column in logged]
     for done in range(len(ids)):
         # One cookie can be seen at several addresses, whose rows must now come together.
         link = partial(_link, ids=ids[done:], store=workspace.store())
@@ -153,7 +158,7 @@ def _partition(pieces: list[ScreenedInput], workspace: Workspace) -> tuple[list[
             f"{ledger.dropped[TOO_LARGE]:,} lines are left out because one visitor can have at most "
             f"{MOST_ROWS_OF_A_VISITOR:,}. If they are a proxy's, have the server log the client's address or a cookie."
         )
-    return workspace.split(rows), ledger, refused.select("position", reason=pl.lit(TOO_LARGE))
+    return workspace.split(rows), refused.select("position", reason=pl.lit(TOO_LARGE))
 
 
 def _link(partition: KeyRange, ids: list[str], store: SpillStore) -> Fragment:

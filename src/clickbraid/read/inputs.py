@@ -57,7 +57,11 @@ def open_input(inputs: Any, options: ReadOptions | None = None) -> Input:
     if not isinstance(names, list | tuple | set | Iterator):
         return _open_frame(as_frame(inputs, needs=(), name="The input"), options)
     spool = Spool()
-    files = _without_results(find_files(list(names), spool))
+    return open_files(_without_results(find_files(list(names), spool)), options, spool)
+
+
+def open_files(files: list[File], options: ReadOptions, spool: Spool) -> Input:
+    """Find what there is to read in files that have been listed."""
     found = survey_files(files, options, spool)
     input_type = next((wanted for wanted in InputType if any(one.type == wanted for one in found)), None)  # Logs win.
     if input_type is None:
