@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from clickbraid.report import braid, sankey
-from clickbraid.summary.records import CONVERTED, LEFT, ExampleView
+from clickbraid.summary.records import LEFT, ExampleView
 from tests.summary.builders import shop_summary
 
 
@@ -13,7 +13,7 @@ def test_ribbons_fill_their_boxes_exactly():
         sides = []
         if box.column > 0:
             sides.append([(ribbon.end, ribbon.height) for ribbon in chart.ribbons if ribbon.target == index])
-        if box.column < chart.columns - 1 and box.group not in (LEFT, CONVERTED):
+        if box.column < chart.columns - 1 and box.group not in sankey.ENDINGS:
             sides.append([(ribbon.start, ribbon.height) for ribbon in chart.ribbons if ribbon.source == index])
         for side in sides:
             tops, bottoms = [top for top, _ in side], [top + height for top, height in side]

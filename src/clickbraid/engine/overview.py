@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
@@ -107,8 +108,8 @@ def page_records(selection: Selection, public: Public, most: int = MOST_PAGES) -
     pages = views.filter(_may_name("page", public), pl.col("views") > 0)
     pages = pages.sort("views", "page", descending=[True, False]).head(most)
     before, after = (_neighbours(moves, *ends, pages["page"], public) for ends in (("to", "from"), ("from", "to")))
-    landings = selection.values("entry").filter(selection.chosen).value_counts()
-    entries = dict(landings.filter(pl.col("entry").is_in(pages["page"].implode())).rows())
+    codes, landings = selection.index.codes("entry")
+    entries = dict(zip(landings, np.bincount(codes.compress(selection.chosen)).tolist(), strict=False))
     exits = dict(moves.filter(pl.col("to") == LEFT).select("from", "moves").rows())
     return [
         PageMoves(page, count, entries.get(page, 0), exits.get(page, 0), before[page], after[page])

@@ -96,17 +96,18 @@ def all_moves(selection: Selection) -> tuple[pl.DataFrame, pl.DataFrame]:
     index = selection.index
     names = pl.concat([index.pages["page"], pl.Series(ENDS)])
 
-    def count(batch: Batch) -> tuple[np.ndarray, pl.DataFrame]:
-        moves, chosen = moves_of(index, batch), np.repeat(selection.chosen[batch.sessions], np.diff(batch.offsets))
-        origins = np.append(moves.page, np.int32(ENTRY_CODE))[moves.origin]
-        pairs = pl.DataFrame({"from": origins, "to": moves.page}).filter(selection.chosen[moves.session])
-        views = np.bincount(index.page_codes(batch)[chosen], minlength=len(index.pages))
-        return views, pairs.group_by("from", "to").agg(moves=pl.len().cast(pl.Int64))
+    def count(batch: Batch) -> pl.DataFrame:
+        moves = moves_of(index, batch)
+        chosen = selection.chosen[moves.session]
+        origins = np.append(moves.page, np.int32(ENTRY_CODE))[moves.origin.compress(chosen)]
+        # One number for a pair is counted much faster than two.
+        pairs = (origins.astype(np.int64) + len(ENDS)) * len(names) + (moves.page.compress(chosen) + len(ENDS))
+        return pl.DataFrame(np.unique(pairs, return_counts=True), ["pair", "moves"])
 
-    views, pairs = zip(*index.each(count), strict=True)
-    moves = pl.concat(pairs).group_by("from", "to").sum()
-    moves = moves.with_columns(names[moves[end]].alias(end) for end in ("from", "to"))
-    return index.pages.select("page", views=np.sum(views, axis=0)), moves
+    moves = pl.concat(index.each(count)).group_by("pair").sum()
+    origins, targets = (names[codes - len(ENDS)] for codes in np.divmod(moves["pair"].to_numpy(), len(names)))
+    views = index.pages.select("page", views=index.views_of_pages(selection.chosen))
+    return views, pl.DataFrame({"from": origins, "to": targets, "moves": moves["moves"]})
 
 
 def _ways_to(moves: Moves, starts: np.ndarray, steps: int) -> tuple[list[np.ndarray], np.ndarray]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from clickbraid.questions.neighbours import ENDS
 from clickbraid.questions.patterns import quoted
 from clickbraid.summary.records import OTHER, FunnelStep, SideStep, Step, Summary
 
@@ -24,6 +25,11 @@ def reaching(steps: Sequence[FunnelStep]) -> dict[str, str]:
 def lost_before(steps: Sequence[FunnelStep]) -> dict[str, str]:
     """The visits that take all these steps but the last."""
     return {"path": f"{reaching(steps[:-1])['path']} > !{reaching(steps[-1:])['path']}"}
+
+
+def moving(source: str, target: str) -> dict[str, str]:
+    """The visits that make a move between two pages, or between a page and an end of the visit."""
+    return {"move": " >> ".join(end if end in ENDS else quoted(end) for end in (source, target))}
 
 
 def place_of(step: Step | SideStep) -> str | None:

@@ -12,7 +12,7 @@ from clickbraid.summary.records import CONVERTED, ELSEWHERE, LEFT, OTHER, Flow
 
 ALL_SESSIONS_HEIGHT = 340
 LABEL_HEIGHT, LINE_HEIGHT = 22, 15
-LONGEST_LABEL, LINE_LETTERS = 32, 18  # A line has room for so many in the narrowest column.
+LONGEST_LABEL, LINE_LETTERS = 32, 17  # A line has room for so many in the narrowest column.
 STEPS_IN_A_CHART = 4
 GAP = 6
 HAIRLINE, THIN = 0.4, 3
