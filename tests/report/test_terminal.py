@@ -27,7 +27,7 @@ def test_the_funnel_goals_and_change_are_told():
     assert "3 unreadable, 4,000 from robots" in text
     assert f"▼ −{100 * summary.clusters[0].share:.1f}" in text
     assert f"{summary.clusters[2].traffic.any_goal.rate:.0%}" in text
-    assert "a new kind" in text
+    assert "new" in text.split()
 
 
 def test_columns_with_nothing_to_say_are_left_out():

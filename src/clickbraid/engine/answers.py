@@ -1,21 +1,19 @@
 """What a summary holds that takes a question to the tables."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
 from clickbraid.engine.model import SiteModel
+from clickbraid.engine.overview import funnel_record, with_overview
 from clickbraid.engine.run import Analysis
 from clickbraid.errors import InputError, warnings_to
-from clickbraid.questions.funnels import funnel
+from clickbraid.findings import find, likely_goals
 from clickbraid.questions.index import PathIndex
 from clickbraid.questions.patterns import match_pattern
 from clickbraid.questions.selection import Selection
 from clickbraid.summary import Summary
-from clickbraid.summary.records import LEFT, Cluster, Funnel, FunnelStep
-from clickbraid.summary.traffic import ranked
+from clickbraid.summary.records import Cluster, Comparison
 
 
 def everything(analysis: Analysis) -> Selection:
@@ -23,25 +21,44 @@ def everything(analysis: Analysis) -> Selection:
     summary, model = analysis.summary, analysis.model
     if not summary.sessions:
         raise InputError("This result has no visits to ask about.")
-    index = PathIndex(analysis.views, analysis.sessions, model.groups, model.public)
+    failed = analysis.failures.collect()
+    failures = failed.with_columns(group=model.groups_of(failed["page"])) if len(failed) else None
+    index = PathIndex(analysis.views, analysis.sessions, model.groups, model.public, failures)
     return Selection(
         index,
         np.ones(summary.sessions, np.bool_),
         tuple(goal.goal for goal in summary.traffic.goals),
         tuple(cluster.name for cluster in summary.clusters),
-        summary.settings.get("timezone", "UTC"),
+        summary.timezone,
     )
 
 
-def with_answers(analysis: Analysis) -> Analysis:
-    """Add to the summary what takes a question to the tables: the named funnels, and how good the patterns are."""
-    summary = answered(analysis.summary, everything(analysis), analysis.model, analysis.sessions)
+def with_answers(analysis: Analysis, comparison: Comparison | None = None) -> Analysis:
+    """Add to the summary what takes a question to the tables.
+
+    The findings tell the changes of a `comparison`, by default that with the baseline.
+    """
+    summary = answered(analysis.summary, everything(analysis), analysis.model, analysis.sessions, comparison)
     return analysis._replace(summary=summary)
 
 
-def answered(summary: Summary, selection: Selection, model: SiteModel, sessions: pl.LazyFrame) -> Summary:
-    clusters = _with_pattern_scores(summary.clusters, selection, sessions)
-    return replace(summary, clusters=clusters, funnels=_funnels(selection, model))
+def answered(
+    summary: Summary,
+    selection: Selection,
+    model: SiteModel,
+    sessions: pl.LazyFrame,
+    comparison: Comparison | None = None,
+) -> Summary:
+    """A selection's summary with its patterns' scores, named funnels, likely goals, overview and findings."""
+    public, named = model.public, model.options.get("funnels", {})
+    summary = replace(
+        summary,
+        clusters=_with_pattern_scores(summary.clusters, selection, sessions),
+        funnels=[funnel_record(selection, name, steps, public) for name, steps in named.items()],
+        likely_goals=[] if selection.goals else likely_goals(selection, public),
+    )
+    summary = with_overview(summary, selection, public)
+    return replace(summary, findings=find(summary, selection, public, comparison or summary.baseline))
 
 
 def _with_pattern_scores(clusters: list[Cluster], selection: Selection, sessions: pl.LazyFrame) -> list[Cluster]:
@@ -60,13 +77,3 @@ def _with_pattern_scores(clusters: list[Cluster], selection: Selection, sessions
         return replace(cluster, precision=precision, recall=float(matched[inside].mean()) if inside.any() else None)
 
     return list(map(scored, clusters))
-
-
-def _funnels(selection: Selection, model: SiteModel) -> list[Funnel]:
-    def step(row: dict[str, Any]) -> FunnelStep:
-        went = pl.DataFrame(row["went"], {"page": pl.String, "count": pl.Int64})
-        named = went.filter(model.public.covers(pl.col("page")) | (pl.col("page") == LEFT))
-        return FunnelStep(row["step"], row["reached"], row["lost"], row["seconds"], ranked(named.rows(), row["lost"]))
-
-    named = model.options.get("funnels", {})
-    return [Funnel(name, list(map(step, funnel(selection, steps).to_dicts()))) for name, steps in named.items()]

@@ -19,12 +19,14 @@ from clickbraid.engine.settings import Settings, heritable, inherit, settings_of
 from clickbraid.engine.sharing import shareable_warnings
 from clickbraid.engine.workspace import Workspace
 from clickbraid.errors import InputError, warn, warnings_to
+from clickbraid.questions.index import Batch, PathIndex
 from clickbraid.read import Input
 from clickbraid.schema import FAILURES, InputType
 from clickbraid.sessions.health import check_addresses
 from clickbraid.summary import Goals, RunFacts, Summary, find_goals, session_table, summarise
 from clickbraid.summary.change import add_new_kinds, compare
 from clickbraid.summary.counting import count_rows
+from clickbraid.tables.zones import zone_of
 from clickbraid.urls.steps import explain_no_match
 
 
@@ -67,8 +69,8 @@ def analyze(source: Input, options: Mapping[str, Any], workspace: Workspace, bas
     summary = summarise(views, sessions, model.profiles, facts, goals, model.public)
     if baseline:
         changed = changed_rules(baseline.model.rule_versions, model.rule_versions)
-        earlier = baseline.summary, _comparable_sessions(baseline, goals), baseline.views
-        summary = compare(summary, sessions, *earlier, model.profiles, goals, changed)
+        earlier = baseline.summary, _comparable_sessions(baseline, model), baseline.views
+        summary = compare(summary, sessions, *earlier, model.profiles, goals, changed, model.public)
     ids = own_ids(views)
     return Analysis(
         summary, model, views.with_columns(**ids), sessions.with_columns(**ids), merge_failures(parts, workspace)
@@ -126,16 +128,21 @@ def _extend(
     return extend_clusters(model, views, clusters)
 
 
-def _comparable_sessions(baseline: Analysis, goals: Goals) -> pl.LazyFrame:
-    """The baseline's sessions in the clusters that its model gives them, since that is how the new ones get theirs.
+def _comparable_sessions(baseline: Analysis, model: SiteModel) -> pl.LazyFrame:
+    """The baseline's sessions in the clusters that this run's model gives them, as it does the new ones.
 
-    With the default method they are there already. Other methods may have placed them otherwise while fitting.
+    A new cluster takes its share of the earlier sessions too. And methods other than the default may have placed them
+    otherwise while fitting.
     """
-    model = baseline.model
-    if model.clusters.method == "auto":
+    if model.clusters.method == "auto" and len(model.profiles.clusters) == len(baseline.model.profiles.clusters):
         return baseline.sessions
-    views = baseline.views.collect()
-    return session_table(views, model.assign(views), model.profiles, goals).lazy()
+    index = PathIndex(baseline.views, baseline.sessions, model.groups, model.public)
+
+    def placed(batch: Batch) -> pl.DataFrame:
+        views = index.read(batch, pl.all(), inferred=True).with_columns(pl.col("session").rle_id().cast(pl.Int64))
+        return session_table(views, model.assign(views), model.profiles, {}).select("cluster", "steps", "last_step")
+
+    return baseline.sessions.with_columns(*pl.concat(map(placed, index.batches)))
 
 
 def facts_of(input_type: InputType, files: list[str], ledger: Ledger, model: SiteModel, settings: Settings) -> RunFacts:
@@ -154,6 +161,7 @@ def facts_of(input_type: InputType, files: list[str], ledger: Ledger, model: Sit
         timeout=model.timeout,
         settings=settings.shareable(),
         rule_versions=model.rule_versions,
+        timezone=settings.read.timezone or zone_of(ledger.offsets),
     )
 
 

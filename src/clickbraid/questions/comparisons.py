@@ -140,7 +140,7 @@ def _difference(trait: Trait, these: Tally, others: Tally, level: float) -> Diff
     return Difference(
         trait.type,
         f"{trait.origin} → {trait.page}" if trait.origin else trait.page,
-        *(these.hits, these.rate, others.hits, others.rate),
+        *(int(these.hits), these.rate, int(others.hits), others.rate),
         *(these.rate - others.rate, change.low, change.high, change.significant),
         text if change.significant else f"{text} That could be chance.",
     )
@@ -235,7 +235,7 @@ def _traits(side: Selection, groups: np.ndarray, at_stop: np.ndarray, batch: Bat
 
 def _way_to_goals(sides: tuple[Selection, Selection], goals: tuple[str, ...]) -> set[str]:
     """The goals' pages, the pages and groups that nearly all pass to get there, and their alternatives."""
-    counts: dict[Trait, int] = {}
+    counts: dict[Trait, float] = {}
     way, total = set(), 0
     for side in sides:
         at_goal = np.any([side.index.fits(goal) for goal in goals], axis=0)
@@ -245,7 +245,7 @@ def _way_to_goals(sides: tuple[Selection, Selection], goals: tuple[str, ...]) ->
         for trait, tally in _paths(converters, goals).items():
             counts[trait] = counts.get(trait, 0) + tally.hits
     way |= {trait.page for trait, count in counts.items() if not trait.origin and count >= WAY_SHARE * total > 0}
-    arrivals: dict[str, list[tuple[int, str]]] = {page: [] for page in way}
+    arrivals: dict[str, list[tuple[float, str]]] = {page: [] for page in way}
     for trait, count in counts.items():
         if trait.origin and trait.page in way:
             arrivals[trait.page].append((count, trait.origin))

@@ -38,8 +38,16 @@ class Batch(NamedTuple):
 class PathIndex:
     """The two tables, which have their sessions in the same order. A session is known by its place in that order."""
 
-    def __init__(self, views: pl.LazyFrame, sessions: pl.LazyFrame, site: Groups, public: Public) -> None:
+    def __init__(
+        self,
+        views: pl.LazyFrame,
+        sessions: pl.LazyFrame,
+        site: Groups,
+        public: Public,
+        failures: pl.DataFrame | None = None,
+    ) -> None:
         self.views, self.sessions, self._site, self._public = views, sessions, site, public
+        self.failures = failures
         # A dictionary lasts only while some column uses it.
         self._dictionaries = {
             name: pl.Series(dtype=pl.Categorical(pl.Categories.random())) for name in ("page", "group")

@@ -14,6 +14,7 @@ from clickbraid.clean import CleanOptions
 from clickbraid.errors import OptionError, warn
 from clickbraid.questions.index import IDS, PathIndex
 from clickbraid.questions.patterns import match_pattern
+from clickbraid.questions.troubles import TROUBLES
 from clickbraid.schema import NO_DIMENSIONS
 from clickbraid.urls.referrers import UNKNOWN
 
@@ -113,6 +114,8 @@ class Selection:
         return [told(*condition) for condition in self.conditions]
 
     def _having(self, dimension: str, wanted: list[Any]) -> np.ndarray:
+        if dimension in TROUBLES and dimension not in self.index.sessions.collect_schema():
+            return TROUBLES[dimension](self.index, list(map(str, wanted)))
         values = self.values(dimension)
         if values.name == "goals":
             return np.any([self.index.reach(self.index.at(str(goal))) for goal in wanted], axis=0)  # type: ignore[no-any-return]

@@ -1,58 +1,129 @@
-"""What changed since the baseline by more than chance, in sentences."""
+"""Findings and changes, as the page and the terminal lay them out."""
 
+import re
+import shlex
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from clickbraid.report.words import arrow, percent
-from clickbraid.summary.records import Change, Cluster, Summary, Traffic
+from clickbraid.findings.changes import length
+from clickbraid.findings.sentences import counted, listed
+from clickbraid.report.words import dates
+from clickbraid.summary.change.periods import TINY_VISITORS
+from clickbraid.summary.records import ANY_GOAL, Comparison, Summary
+from clickbraid.summary.records.change import Shift, Totals
+from clickbraid.summary.records.findings import Finding
 
-NOTHING_CHANGED = "Nothing changed by more than chance would explain."
+NOTHING_FOUND = "Nothing stands out by more than chance would explain."
+NOTHING_CHANGED = "No large change stands out from chance."
+TOO_FEW_VISITS = "There are too few visits to tell much."
+TOO_FEW_TO_COMPARE = "There are too few visits to tell what changed."
 NOT_COMPARABLE = "Not comparable: the earlier period was counted by other rules, which could explain any difference."
+TABLES = {
+    "Reach a goal": ("goal",),
+    "Kind of visit": ("cluster",),
+    "Source": ("source", "referrer", "campaign"),
+    "Device": ("device",),
+    "Landing page": ("entry", "entry_group"),
+    "Last page, with no goal reached": ("exit",),
+}
+MOST_STEADY_ROWS = 5
 
 
-class Finding(NamedTuple):
-    sign: str
-    subject: str
-    text: str
+def pieces(finding: Finding) -> list[tuple[str, bool]]:
+    """A finding's text in pieces, each with whether it is one of the site's own names."""
+    names = "|".join(map(re.escape, sorted(filter(None, finding.names), key=len, reverse=True)))
+    parts = re.split(rf"(?<![^\s“])({names})(?=[.,;:)”]*(?:\s|$))", finding.text) if names else [finding.text]
+    return [(part, place % 2 == 1) for place, part in enumerate(parts) if part]
 
 
-def findings(summary: Summary) -> list[Finding]:
-    """New kinds of visit first, then the changes to all visits, then those to each kind."""
-    if summary.baseline is None or summary.baseline.changed_rules:
-        return []
-    found = [
-        Finding("+", cluster.name, f"a new kind, with {percent(cluster.share)} of visits")
-        for cluster in summary.clusters
-        if cluster.new
+def evidence(finding: Finding, summary: Summary) -> str | None:
+    """The id of the part of the report that has more on a finding."""
+    if finding.type == "segment":
+        dimensions = {breakdown.dimension for breakdown in summary.breakdowns} & {*finding.selection}
+        return next((f"by-{dimension}" for dimension in dimensions), None)
+    if finding.type == "lost step":
+        goals = [funnel.name for funnel in summary.goal_funnels]
+        return f"funnel-{goals.index(finding.names[0])}" if finding.names[0] in goals else None
+    if finding.type == "change":
+        return "changes"
+    return "pages" if any(row.page in finding.names for row in summary.page_moves) else None
+
+
+def as_flags(finding: Finding) -> str:
+    """The flags with which a command selects a finding's visits."""
+    words = []
+    for name, wanted in finding.selection.items():
+        for value in [wanted] if isinstance(wanted, str) else wanted:
+            words += [f"--{name}", value] if name in ("path", "since", "until") else ["--where", f"{name}={value}"]
+    return shlex.join(words)
+
+
+def remarks(summary: Summary) -> Iterator[str]:
+    """What to say where there are no findings, or none about change."""
+    if summary.baseline and not any(finding.type == "change" for finding in summary.findings):
+        yield without_changes(summary.baseline)
+    elif not summary.findings and summary.page_moves:  # Without these it is of format version 1, and wasn't searched.
+        yield TOO_FEW_VISITS if summary.visitors < TINY_VISITORS else NOTHING_FOUND
+
+
+def without_changes(comparison: Comparison) -> str:
+    """What is true of two periods between which no change was found."""
+    before, after = comparison.before, comparison.after
+    if not (before and after):
+        return (
+            NOT_COMPARABLE
+            if comparison.changed_rules
+            else f"The earlier period had {counted(comparison.sessions, 'visit')}."
+        )
+    shares = [
+        shift.change.too_few for shift in comparison.shifts if shift.cluster is None and shift.change.before >= 0.1
     ]
-    found += _goal_changes("All visits", summary.traffic)
-    for cluster in summary.clusters:
-        found += _cluster_changes(cluster)
-    found += _moved("Unclassified", "share of visits", summary.baseline.unclassified)
+    verdict = TOO_FEW_TO_COMPARE if 2 * sum(shares) >= len(shares) else NOTHING_CHANGED
+    verdict = NOT_COMPARABLE if comparison.changed_rules else verdict
+    return " ".join(
+        filter(None, [verdict, volumes(comparison), "" if comparison.changed_rules else untested(comparison)])
+    )
+
+
+def volumes(comparison: Comparison) -> str:
+    def told(totals: Totals | None) -> str:
+        return (
+            counted(totals.sessions, "visit") + (f" in {length(totals.days)}" if totals.days else "") if totals else ""
+        )
+
+    return f"There were {told(comparison.before)} then, and {told(comparison.after)} now."
+
+
+def untested(comparison: Comparison) -> str:
+    """Why the number of visits or a goal's rate may have changed unnoticed."""
+    said = []
+    if not (comparison.before and comparison.before.days and comparison.after and comparison.after.days):
+        said.append("Without times, those two numbers can't be compared.")
+    elif not comparison.volume:
+        said.append("The periods have too few like days and hours for those two numbers to be compared.")
+    unsure = ["the number of visits"] * bool(comparison.volume and comparison.volume.too_few)
+    goals = [shift for shift in comparison.shifts if shift.measure == "goal" and shift.cluster is None]
+    unsure += ["goal rates"] * any(shift.change.too_few for shift in goals)
+    return " ".join([*said, *[f"That is too few to tell for {listed(unsure)}."] * bool(unsure)])
+
+
+def since(comparison: Comparison, summary: Summary) -> str:
+    return dates(comparison.start, comparison.end, summary.timezone) or "the baseline"
+
+
+def tables(comparison: Comparison) -> list[tuple[str, list[Shift]]]:
+    """The shifts under their headings: all that are significant, every kind of visit, and the largest few others."""
+    found = []
+    for heading, measures in TABLES.items():
+        shifts = [one for one in comparison.shifts if one.measure in measures and any(one.change.counts or ())]
+        steady = [one for one in shifts if one.measure == measures[0] and one.cluster is None]
+        steady = steady if measures[0] in ("cluster", "goal") else steady[: MOST_STEADY_ROWS * (measures[0] != "exit")]
+        shown = [one for one in shifts if one in steady or one.change.significant or one.notable]
+        found += [(heading, shown)] * bool(shown)
     return found
 
 
-def without_findings(summary: Summary) -> str:
-    """What to say in place of an empty list of them."""
-    return NOT_COMPARABLE if summary.baseline and summary.baseline.changed_rules else NOTHING_CHANGED
-
-
-def _cluster_changes(cluster: Cluster) -> Iterator[Finding]:
-    yield from _moved(cluster.name, "share of visits", cluster.change)
-    yield from _goal_changes(cluster.name, cluster.traffic)
-    if cluster.leaving:
-        yield from _moved(cluster.name, f"stopping at {cluster.leaving.label}", cluster.leaving.change)
-
-
-def _goal_changes(subject: str, traffic: Traffic) -> Iterator[Finding]:
-    for goal in traffic.goals:
-        yield from _moved(subject, f"reaching {goal.goal}", goal.change)
-    if traffic.any_goal and len(traffic.goals) > 1:
-        yield from _moved(subject, "reaching any goal", traffic.any_goal.change)
-
-
-def _moved(subject: str, measure: str, change: Change | None) -> Iterator[Finding]:
-    if change and change.significant:
-        verb = "rose" if change.after > change.before else "fell"
-        text = f"{measure} {verb} from {percent(change.before)} to {percent(change.after)}"
-        yield Finding(arrow(change), subject, text)
+def label(shift: Shift, summary: Summary) -> str:
+    name = "Any goal" if shift.name == ANY_GOAL else shift.name
+    if shift.cluster is not None:
+        return f"{name}, in {summary.clusters[shift.cluster].name}"
+    return f"campaign {name}" if shift.measure == "campaign" else name

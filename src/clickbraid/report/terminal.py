@@ -1,18 +1,18 @@
-"""The table of clusters that closes a run."""
+"""What closes a run: the table of clusters, and the findings."""
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
 from clickbraid.report import rows
-from clickbraid.report.findings import findings, without_findings
+from clickbraid.report.findings import pieces, remarks, since
 from clickbraid.report.palette import Palette
 from clickbraid.report.words import (
     arrow,
     clip,
     columns_taken,
     counted,
-    dates,
+    isolated,
     line_noun,
     number,
     percent,
@@ -27,8 +27,9 @@ LONGEST_LABEL, TOP_SOURCES = 32, 3
 
 
 def print_summary(summary: Summary, console: Console) -> None:
-    """Print the way from lines to visits, the clusters, and what changed since the baseline."""
-    for block in (_funnel(summary), _clusters(summary), *map(_named_funnel, summary.funnels), *_changes(summary)):
+    """Print the way from lines to visits, the clusters, and last the findings."""
+    funnels = map(_named_funnel, summary.funnels)
+    for block in (_funnel(summary), _clusters(summary), *funnels, *_likely_goals(summary), *_findings(summary)):
         console.print(block)
         console.print()
 
@@ -51,7 +52,7 @@ def _funnel(summary: Summary) -> Text:
 
 def _named_funnel(funnel: Funnel) -> Text:
     steps = " → ".join(f"{clip(step.step, LONGEST_LABEL)} {number(step.reached)}" for step in funnel.steps)
-    return Text.assemble((plain(clip(funnel.name)), "bold"), f": {plain(steps)}")
+    return Text.assemble((plain(clip(funnel.name)), "bold"), f": {isolated(steps)}")
 
 
 def _clusters(summary: Summary) -> Table:
@@ -59,7 +60,7 @@ def _clusters(summary: Summary) -> Table:
     table.add_column("#", justify="right", style="dim", no_wrap=True)
     table.add_column("Kind of visit and typical path", overflow="fold")
     headings = ["Visits", "Share", "Pages"]
-    headings += ["Goal"] * bool(summary.traffic.goals) + ["Change"] * bool(summary.baseline)
+    headings += ["Goal"] * bool(summary.traffic.goals) + ["Before", "Change"] * bool(summary.baseline)
     for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)
     palette = Palette(summary)
@@ -84,7 +85,9 @@ def _account(cluster: Cluster, palette: Palette) -> Text:
         lines.append(path if cluster.path_share is None else f"{percent(cluster.path_share)} take {path}")
     if cluster.pattern:
         lines.append(f"pattern {clip(cluster.pattern, 300)}")
-    return Text.assemble((plain(clip(cluster.name)), "bold"), *((f"\n{plain(line)}", "dim") for line in lines if line))
+    return Text.assemble(
+        (isolated(clip(cluster.name)), "bold"), *((f"\n{isolated(line)}", "dim") for line in lines if line)
+    )
 
 
 def _shares(word: str, shares: list[tuple[str, float]]) -> str:
@@ -99,6 +102,7 @@ def _figures(cluster: Cluster) -> dict[str, Text]:
         "Share": Text(percent(cluster.share), "bold"),
         "Pages": Text(number(length.median) if length else ""),
         "Goal": Text(percent(goal.rate) if goal else ""),
+        "Before": Text(number(cluster.change.counts[0]) if cluster.change and cluster.change.counts else "", "dim"),
         "Change": _change(cluster),
     }
 
@@ -108,18 +112,32 @@ def _change(cluster: Cluster) -> Text:
         return Text("new" if cluster.new else "", "bold cyan")
     if not cluster.change.comparable:
         return Text("not comparable", "dim")
+    if cluster.change.too_few:
+        return Text("too few", "dim")
     difference = points(cluster.change.after - cluster.change.before)
     if cluster.change.significant:
         return Text(f"{arrow(cluster.change)} {difference}", "bold cyan")
     return Text(difference, "dim")
 
 
-def _changes(summary: Summary) -> list[Text]:
-    if summary.baseline is None:
-        return []
-    when = dates(summary.baseline.start, summary.baseline.end) or "the baseline"
-    text = Text.assemble((f"Since {when}", "bold"), (" (Change is in percentage points)", "dim"))
-    lines = [f"{sign} {clip(subject)}: {what}" for sign, subject, what in findings(summary)]
-    for line in lines or [without_findings(summary)]:
-        text.append(f"\n{plain(line)}")
-    return [text]
+def _likely_goals(summary: Summary) -> list[Text]:
+    guesses = ", ".join(
+        f"{clip(one.goal)} ({one.reason}, {counted(one.sessions, 'visit')})" for one in summary.likely_goals
+    )
+    return [Text(plain(f"No goal was given. Guesses, to pass with --goal: {guesses}"), "dim")] if guesses else []
+
+
+def _findings(summary: Summary) -> list[Group]:
+    table = Table.grid(padding=(0, 1))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for place, finding in enumerate(summary.findings, 1):
+        words = ((isolated(clip(text)), "bold") if is_name else plain(text) for text, is_name in pieces(finding))
+        table.add_row(f"{place}.", Text.assemble(*words))
+    heading = Text("What to look at first", "bold underline")
+    if summary.baseline:
+        heading = Text.assemble(
+            heading, (f" (changes are since {since(summary.baseline, summary)})", "not bold not underline dim")
+        )
+    said: list[Table | Text] = [*[table] * bool(summary.findings), *map(Text, remarks(summary))]
+    return [Group(heading, *said)] if said else []

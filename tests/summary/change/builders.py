@@ -3,6 +3,7 @@
 from functools import cache
 
 from clickbraid.summary.change import compare
+from clickbraid.urls import learn_public
 from tests.summary.builders import THANKS, profiles_of, run, shop_run, shop_views
 
 
@@ -17,6 +18,7 @@ def compared(before, views, profiles=None, changed_rules=(), **facts):
         after.profiles,
         after.goals,
         list(changed_rules),
+        learn_public(views),
     )
     return after
 

@@ -1,6 +1,8 @@
-"""What changed since an earlier result."""
+"""What changed since an earlier period."""
 
-from clickbraid.summary.change.comparison import compare
+from clickbraid.summary.change.baseline import compare
+from clickbraid.summary.change.comparison import compare_periods
 from clickbraid.summary.change.new_clusters import add_new_kinds
+from clickbraid.summary.change.periods import Period, is_stub
 
-__all__ = ["add_new_kinds", "compare"]
+__all__ = ["Period", "add_new_kinds", "compare", "compare_periods", "is_stub"]

@@ -1,193 +1,299 @@
-"""Shares, goal rates and leaving, in a baseline and now."""
+"""How the sessions of two periods differ: in volume, in where they come from, in their kinds, and in how they end."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection
-from functools import partial
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
 from clickbraid.clusters import UNCLASSIFIED
-from clickbraid.errors import warn
-from clickbraid.schema import is_logged
-from clickbraid.summary import Goals, Profiles, Summary
+from clickbraid.summary.change.periods import Hours, Period, compare_volume, hours_of, match_hours
 from clickbraid.summary.change.rates import (
-    FAMILIES,
     FAMILY_LEVEL,
-    Tallies,
+    REPORT_LEVEL,
+    Sample,
     Tally,
+    capped,
     compare_rates,
-    tally_rates,
-    tally_shares,
+    evidence,
+    odds_ratio,
+    within_strata,
 )
-from clickbraid.summary.counting import ALL
-from clickbraid.summary.records import ANY_GOAL, Change, Cluster, Comparison, StepChange, Traffic
+from clickbraid.summary.clusters import with_newer_columns
+from clickbraid.summary.counting import count_rows
+from clickbraid.summary.records import ANY_GOAL, Summary
+from clickbraid.summary.records.change import Change, Comparison, Shift, Totals
+from clickbraid.summary.records.findings import Conditions
+from clickbraid.summary.totals import LONGEST_TEXT
 from clickbraid.summary.traffic import CONVERTS
+from clickbraid.urls import Public
+from clickbraid.urls.privacy import mask_addresses
 
-NOTABLE = 0.01  # No step is named for a smaller change in leaving.
-MUCH_UNCLASSIFIED = 0.15
-
-Changes = dict[Any, Change]
-
+# Of two values that the same visits have, the earlier here is told.
+ARRIVAL = ("campaign", "referrer", "source", "device", "entry", "entry_group")
+PAGES = ("entry", "entry_group", "exit")
+RATES = ("goal", "one_page", "leaving")  # The other measures divide the visits, so that one's gain is another's loss.
+MOST_VALUES = 10
+LEAST_ODDS_RATIO, LEAST_POINTS = 1.25, 0.02  # A notable shift has both, though a goal needs only the first,
+LEAST_COUNT_RATIO = 1.1  # and its count has moved by this factor.
 FLAT_PAGE = r"^/?[^/?]*/?$|^/\?"
 FAMILIAR = 5  # So many other visitors make a page familiar.
 
 
-class Periods(NamedTuple):
-    """The sessions of the baseline and of this run, and those of each that `unfamiliar_sessions` picks."""
+class Trait(NamedTuple):
+    """What a `Shift` is about: whether a session `has` it, `among` a cluster's sessions or all."""
 
-    before: pl.LazyFrame
-    after: pl.LazyFrame
-    learned: pl.DataFrame
-    fresh: pl.DataFrame
-    comparable: bool
-
-    def compare(self, tally: Callable[[pl.LazyFrame], Tallies], keys: Collection[Any] = ()) -> Changes:
-        """One family of tests: of the rates with these keys, or of all that both periods have."""
-        before, after, learned, fresh = (tally(sessions.lazy()) for sessions in self[:4])
-        keys = keys or before.keys() & after.keys()
-        level = FAMILY_LEVEL / max(len(keys), 1)
-        weight = len(self.learned) / len(self.fresh) if len(self.fresh) else 0.0
-        biases = {key: bias(before[key], learned[key], fresh[key], weight) for key in keys}
-        changes = {key: compare_rates(before[key], after[key], level, biases[key]) for key in keys}
-        if self.comparable:
-            return changes
-        return {key: replace(change, significant=False, comparable=False) for key, change in changes.items()}
+    measure: str
+    name: str
+    has: pl.Expr
+    selection: Conditions
+    cluster: int | None = None
+    among: pl.Expr | None = None
 
 
-def compare(
-    summary: Summary,
-    sessions: pl.LazyFrame,
-    before: Summary,
-    before_sessions: pl.LazyFrame,
-    before_views: pl.LazyFrame,
-    profiles: Profiles,
-    goals: Goals,
-    changed_rules: list[str],
-) -> Summary:
-    """Fill in what changed since a baseline whose clusters are the first of this run's.
+class Side(NamedTuple):
+    """A few narrow columns of some `sessions`, and their weights."""
 
-    This run's `goals` are looked up in the baseline's views, and the names in `profiles` give way to any that the
-    baseline's user chose. Any of the `changed_rules` can move every figure, so none is then comparable.
+    sessions: pl.DataFrame
+    sample: Sample
+
+    def marks(self, condition: pl.Expr | None) -> np.ndarray:
+        if condition is None:
+            return np.ones(len(self.sessions), np.bool_)
+        return self.sessions.select(condition.fill_null(False)).to_series().to_numpy()
+
+    def only(self, condition: pl.Expr | None) -> "Side":
+        if condition is None:
+            return self
+        marked = self.marks(condition)
+        return Side(self.sessions.filter(marked), self.sample.only(marked))
+
+
+class Tested(NamedTuple):
+    trait: Trait
+    shift: Shift
+    evidence: float
+
+
+def compare_periods(before: Period, after: Period, summary: Summary, public: Public) -> Comparison:
+    """Compare two periods whose sessions one model has put in clusters.
+
+    `summary` lends its goals, clusters and time zone. Only a few narrow columns of the sessions are loaded.
     """
-    if list(goals) != [rate.goal for rate in before.traffic.goals]:
-        before_sessions = _with_goals(before_sessions, before_views, goals)
-    periods = Periods(before_sessions, sessions, *unfamiliar_sessions(before_sessions, sessions), not changed_rules)
-    shares = periods.compare(tally_shares, [UNCLASSIFIED, *(cluster.id for cluster in before.clusters)])
-    goal_rates = periods.compare(partial(_tally_goals, goals=list(goals)))
-    leaving = periods.compare(_tally_leaving)
-
-    if changed_rules:
-        warn(
-            f"The baseline was made under other rules ({', '.join(changed_rules)}), so its figures are not comparable "
-            "with these. Its kinds of visit are kept. This result can be the baseline of later runs."
-        )
-    if (unclassified := shares[UNCLASSIFIED].after) >= MUCH_UNCLASSIFIED:
-        warn(
-            f"{unclassified:.0%} of visits fit none of the baseline's kinds, and make no new one. "
-            "If the site has changed, run without a baseline to learn it again."
-        )
-
-    def compared(cluster: Cluster) -> Cluster:
-        if cluster.id not in shares:
-            return replace(cluster, new=True)
-        renamed_now = cluster.name != profiles.clusters[cluster.id].name
-        named = cluster if renamed_now else before.clusters[cluster.id]
-        return replace(
-            cluster,
-            name=named.name,
-            learned_names=named.learned_names,
-            change=shares[cluster.id],
-            leaving=None if changed_rules else _most_changed(cluster, leaving),
-            traffic=_with_changes(cluster.traffic, cluster.id, goal_rates),
-        )
-
-    baseline = Comparison(
-        sessions=before.sessions,
-        visitors=before.visitors,
-        start=before.start,
-        end=before.end,
-        comparisons=len(shares) + len(goal_rates) + len(leaving),
-        level=FAMILIES * FAMILY_LEVEL,
-        unclassified=shares[UNCLASSIFIED],
-        changed_rules=changed_rules,
+    tables = [with_newer_columns(period.on_its_days(summary.timezone)) for period in (before, after)]
+    values = _commonest_values(tables, public)
+    goals = [rate.goal for rate in summary.traffic.goals]
+    frames = [_load(*pair, values, goals) for pair in zip(tables, _unfamiliar(tables[0]), strict=True)]
+    visitors = [frame["visitor"].to_numpy() for frame in frames]
+    hours = [
+        hours_of(frame["start"], period.days, summary.timezone) if "start" in frame.columns else None
+        for frame, period in zip(frames, (before, after), strict=True)
+    ]
+    timed = [own for own in hours if own]
+    match = match_hours(timed) if timed[1:] else None
+    weights = (
+        [weight[own.of_session] for weight, own in zip(match.weights, timed, strict=True)] if match else [None] * 2
     )
-    traffic = _with_changes(summary.traffic, ALL, goal_rates)
-    return replace(summary, clusters=list(map(compared, summary.clusters)), traffic=traffic, baseline=baseline)
+    sides = [Side(frame, capped(who, own)) for frame, who, own in zip(frames, visitors, weights, strict=True)]
+
+    traits = list(_traits(summary, values, goals))
+    families = Counter(map(_family, traits))
+    # Without times, the periods are taken to have had as many visits.
+    growth = sides[1].sample.total / sides[0].sample.total if match and sides[0].sample.total else 1.0
+    tested = [_test(trait, sides, FAMILY_LEVEL / families[_family(trait)], growth) for trait in traits]
+    shifts = [replace(shift, selection={**after.selection, **shift.selection}) for shift in _with_causes(tested, sides)]
+    earlier, later = map(_totals, tables, frames, hours)
+    return Comparison(
+        earlier.sessions,
+        earlier.visitors,
+        earlier.start,
+        earlier.end,
+        comparisons=len(shifts) + bool(match),
+        level=REPORT_LEVEL,
+        unclassified=next(one.change for one in shifts if one.selection.get("cluster") == str(UNCLASSIFIED)),
+        before=earlier,
+        after=later,
+        volume=compare_volume(timed, match, visitors) if match else None,
+        shifts=shifts,
+        selection=dict(after.selection),
+    )
 
 
-def _with_goals(sessions: pl.LazyFrame, views: pl.LazyFrame, goals: Goals) -> pl.LazyFrame:
-    hits = [
-        views.filter(is_logged(views), at).select("session", goals=pl.lit(goal)).unique() for goal, at in goals.items()
-    ]
-    if not hits:
-        return sessions.with_columns(goals=pl.lit([], pl.List(pl.String)))
-    reached = pl.concat(hits).collect(engine="streaming").group_by("session").agg("goals")
-    joined = sessions.drop("goals").join(reached.lazy(), on="session", how="left")
-    return joined.with_columns(pl.col("goals").fill_null([]))
+def fit_to_show(values: pl.Series) -> pl.Series:
+    """Whether each value is short enough for a summary, and holds no address."""
+    return (values.str.len_chars() <= LONGEST_TEXT) & (values == mask_addresses(values))
 
 
-def _tally_goals(sessions: pl.LazyFrame, goals: list[str]) -> Tallies:
-    hits = {goal: pl.col("goals").list.contains(goal) for goal in goals}
-    if len(goals) > 1:
-        hits[ANY_GOAL] = CONVERTS
-    tallies = {
-        (scope, goal): tally
-        for goal, hit in hits.items()
-        for among in (sessions.filter(pl.col("cluster") != UNCLASSIFIED), sessions.with_columns(cluster=ALL))
-        for (scope,), tally in tally_rates(among, hit, "cluster").items()
+def _commonest_values(tables: list[pl.LazyFrame], public: Public) -> dict[str, list[str]]:
+    """The values to test in each dimension: those with the largest shares in the two periods together."""
+    found: dict[str, list[str]] = {}
+    for name in (*ARRIVAL, "exit"):
+        having = [
+            table.select("visitor", pl.col(name).cast(pl.String)) for table in tables if name in table.collect_schema()
+        ]
+        # A period without one tagged visit has no campaigns. Any other column that it lacks was not logged.
+        if len(having) < (1 if name == "campaign" else 2):
+            continue
+        value, count = pl.col(name), pl.col("count")
+        counts = pl.concat(count_rows(table, name).with_columns(count / count.sum()) for table in having)
+        counts = counts.drop_nulls().group_by(name).sum().sort(-count, name)
+        if name in PAGES:
+            counts = counts.filter(public.covers(value) if name != "entry_group" else value.str.contains(r"[{*]"))
+        top = counts[name].head(MOST_VALUES)
+        if name not in PAGES:
+            named = pl.concat(public.values(table.filter(value.is_in(top.implode())), name) for table in having)
+            top = top.filter(top.is_in(named.implode()))
+        found[name] = top.filter(fit_to_show(top)).to_list()
+    return found
+
+
+def _load(sessions: pl.LazyFrame, unfamiliar: pl.Expr, values: dict[str, list[str]], goals: list[str]) -> pl.DataFrame:
+    columns = sessions.collect_schema()
+    dimensions = {
+        name: (pl.col(name).cast(pl.String) if name in columns else pl.lit(None)).cast(pl.Enum(named), strict=False)
+        for name, named in values.items()
     }
-    return defaultdict(Tally, tallies)
+    return sessions.select(
+        pl.col("visitor").rank("dense").fill_null(0),
+        pl.col("^(start|views|cluster|one_page|last_step)$"),
+        *(pl.col("goals").list.contains(goal).alias(f"goal {number}") for number, goal in enumerate(goals)),
+        steps=pl.col("steps").list.eval(pl.lit(2, pl.Int32).pow(pl.element().cast(pl.UInt32))).list.sum(),
+        converted=CONVERTS,
+        unfamiliar=unfamiliar,
+        **dimensions,
+    ).collect()
 
 
-def _tally_leaving(sessions: pl.LazyFrame) -> Tallies:
-    """Of those who see each step, those who get no further, whichever page they then leave from."""
-    last = pl.when(~CONVERTS).then("last_step")
-    steps = sessions.select("visitor", "cluster", "steps", last=last).explode("steps").drop_nulls("steps")
-    return tally_rates(steps, pl.col("steps").eq_missing(pl.col("last")), "cluster", "steps")
+def _totals(table: pl.LazyFrame, sessions: pl.DataFrame, hours: Hours | None) -> Totals:
+    start = end = None
+    if "start" in sessions.columns:
+        last = pl.col("start") + pl.duration(seconds=pl.col("duration").fill_null(0))
+        ends = table.select(pl.min("start"), end=last.max()).collect(engine="streaming").row(0)
+        start, end = (time and time.isoformat(timespec="seconds") for time in ends)
+    sums = sessions.select(pl.n_unique("visitor"), pl.col("views", "one_page", "converted").cast(pl.Int64).sum()).row(0)
+    return Totals(len(sessions), *sums, start, end, hours.days if hours else None)  # type: ignore[call-arg]
 
 
-def _with_changes(traffic: Traffic, scope: int, changes: Changes) -> Traffic:
-    if traffic.any_goal is None:
-        return traffic
-    goals = [replace(rate, change=changes.get((scope, rate.goal))) for rate in traffic.goals]
-    any_change = changes.get((scope, ANY_GOAL), goals[0].change)  # A single goal is not tested twice.
-    return replace(traffic, goals=goals, any_goal=replace(traffic.any_goal, change=any_change))
+def _traits(summary: Summary, values: dict[str, list[str]], goals: list[str]) -> Iterator[Trait]:
+    converted, unconverted = pl.col("converted"), {"converted": "false"} if goals else {}
+
+    def of_goals(cluster: int | None, own: dict[str, str], among: pl.Expr | None) -> Iterator[Trait]:
+        for number, goal in enumerate(goals):
+            yield Trait("goal", goal, pl.col(f"goal {number}"), {**own, "goal": goal}, cluster, among)
+        if goals[1:]:
+            yield Trait("goal", ANY_GOAL, converted, {**own, "converted": "true"}, cluster, among)
+
+    for name in (name for name in ARRIVAL if name in values):
+        yield from (Trait(name, value, pl.col(name) == value, {name: value}) for value in values[name])
+    yield from of_goals(None, {}, None)
+    for number, name in [*((one.id, one.name) for one in summary.clusters), (UNCLASSIFIED, "Unclassified")]:
+        yield Trait("cluster", name, pl.col("cluster") == number, {"cluster": str(number)})
+    for page in values["exit"]:
+        yield Trait("exit", page, (pl.col("exit") == page) & ~converted, {"exit": page, **unconverted})
+    yield Trait("one_page", "", pl.col("one_page"), {"one_page": "true"})
+    for cluster in summary.clusters:
+        own, is_member = {"cluster": str(cluster.id)}, pl.col("cluster") == cluster.id
+        yield from of_goals(cluster.id, own, is_member)
+        # Of those who see each step, those who get no further, whichever page they then leave from.
+        for at, step in enumerate(cluster.steps):
+            stopped, saw = (pl.col("last_step") == at) & ~converted, is_member & (pl.col("steps") & (1 << at) > 0)
+            yield Trait("leaving", step.label, stopped, {**own, "last_step": str(at), **unconverted}, cluster.id, saw)
 
 
-def _most_changed(cluster: Cluster, changes: Changes) -> StepChange | None:
-    """The step whose interval lies furthest from no change, so that a few sessions can't win by chance."""
-    steps = [
-        StepChange(at, step.label, change)
-        for at, step in enumerate(cluster.steps)
-        if (change := changes.get((cluster.id, at))) and abs(change.after - change.before) >= NOTABLE
-    ]
-    return max(steps, key=lambda step: _strength(step.change), default=None)
+def _family(trait: Trait) -> str:
+    return trait.measure if trait.measure in ("goal", "leaving") else "share"
 
 
-def _strength(change: Change) -> float:
-    """The difference, in units of how far its interval reaches towards no change."""
-    difference = change.after - change.before
-    return difference / (difference - (change.low if difference > 0 else change.high))
+def _test(trait: Trait, periods: list[Side], level: float, growth: float) -> Tested:
+    """The rates are as counted. The test is of the weighted ones, and its interval is stretched to cover both."""
+    sides = [side.only(trait.among) for side in periods]
+    hits = [side.marks(trait.has) for side in sides]
+    tallies = [side.sample.tally(hit) for side, hit in zip(sides, hits, strict=True)]
+    plain = [Tally(len(hit), int(np.count_nonzero(hit))) for hit in hits]
+    of_clusters = trait.measure == "cluster" or trait.cluster is not None
+    weighted = compare_rates(*tallies, level, _bias(periods, sides, hits) if of_clusters else 0.0)  # type: ignore[call-arg,arg-type]
+    before, after = (tally.rate for tally in plain)
+    low, high = min(weighted.low, after - before), max(weighted.high, after - before)
+    significant = weighted.significant and (low > 0 or high < 0)
+    too_few = not weighted.significant and high - low > max(before, after, LEAST_POINTS * (trait.measure != "goal"))
+    change = Change(
+        before, after, low, high, significant, counts=(int(plain[0].hits), int(plain[1].hits)), too_few=too_few
+    )
+
+    notable = weighted.significant and _is_large(trait, weighted.before, weighted.after, periods[1], sides[1])
+    if trait.measure not in RATES:
+        then, now = weighted.before, weighted.after * growth
+        notable &= (
+            now > LEAST_COUNT_RATIO * then if weighted.after > weighted.before else then > LEAST_COUNT_RATIO * now
+        )
+    hidden = notable and (after - before) / (weighted.after - weighted.before) < 1 / 2
+    discounted = (weighted.before, weighted.after) if hidden else None
+    shift = Shift(trait.measure, trait.name, change, trait.selection, trait.cluster, notable, None, discounted)
+    return Tested(trait, shift, evidence(*tallies))
 
 
-def unfamiliar_sessions(before: pl.LazyFrame, after: pl.LazyFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Each period's sessions that begin or end on a flat page that few of the baseline's other visitors did."""
+def _is_large(trait: Trait, before: float, after: float, period: Side, among: Side) -> bool:
+    of_all = abs(after - before) * len(among.sessions) / max(len(period.sessions), 1)
+    if trait.measure == "goal":  # It is measured against the goals, not the visits.
+        of_all /= max(period.marks(trait.has).mean(), 1e-9) if len(period.sessions) else 1
+    return of_all >= LEAST_POINTS and not 1 / LEAST_ODDS_RATIO < odds_ratio(before, after) < LEAST_ODDS_RATIO
+
+
+def _with_causes(tested: list[Tested], periods: list[Side]) -> list[Shift]:
+    """Mark each notable shift that is gone when visits are compared within and without an earlier one.
+
+    How visits arrive comes first, then goals, then the rest; and within each, the clearest.
+    """
+
+    def order(place: int) -> tuple[bool, bool, bool, float]:
+        trait = tested[place].trait
+        return (
+            trait.cluster is not None,
+            trait.measure not in ARRIVAL,
+            trait.measure != "goal",
+            -round(tested[place].evidence, 6),
+        )
+
+    def explains(cause: Trait, effect: Tested) -> bool:
+        sides = [side.only(effect.trait.among) for side in periods]
+        strata, hit = (np.concatenate([side.marks(one.has) for side in sides]) for one in (cause, effect.trait))
+        later = np.repeat([False, True], [len(side.sessions) for side in sides])
+        before, after = within_strata(strata, later, hit, np.concatenate([side.sample.weights for side in sides]))
+        then, now = effect.shift.discounted or (effect.shift.change.before, effect.shift.change.after)
+        return (after > before) != (now > then) or not _is_large(effect.trait, before, after, periods[1], sides[1])
+
+    shifts, causes = [one.shift for one in tested], list[int]()
+    for place in sorted((place for place, shift in enumerate(shifts) if shift.notable), key=order):
+        cause = next((cause for cause in causes if explains(tested[cause].trait, tested[place])), None)
+        shifts[place] = replace(shifts[place], follows=cause)
+        if cause is None and shifts[place].cluster is None:
+            causes.append(place)
+    return shifts
+
+
+def _unfamiliar(before: pl.LazyFrame) -> tuple[pl.Expr, pl.Expr]:
+    """For each period, whether a session begins or ends on a flat page that few other earlier visitors did."""
     ends = pl.concat(before.select("visitor", page=end) for end in ("entry", "exit"))
     flat = ends.filter(pl.col("page").str.contains(FLAT_PAGE)).unique()
     visitors = flat.group_by("page").len().collect(engine="streaming")
 
-    def unfamiliar(sessions: pl.LazyFrame, least: int) -> pl.DataFrame:
+    def unfamiliar(least: int) -> pl.Expr:
         familiar = visitors.filter(pl.col("len") >= least)["page"].implode()
         pages = pl.col("entry", "exit")
-        rare = pl.any_horizontal(pages.str.contains(FLAT_PAGE) & ~pages.is_in(familiar))
-        return sessions.filter(rare).collect(engine="streaming")
+        return pl.any_horizontal(pages.str.contains(FLAT_PAGE) & ~pages.is_in(familiar))
 
-    return unfamiliar(before, FAMILIAR + 1), unfamiliar(after, FAMILIAR)
+    return unfamiliar(FAMILIAR + 1), unfamiliar(FAMILIAR)
 
 
-def bias(before: Tally, learned: Tally, fresh: Tally, weight: float) -> float:
-    """How far the baseline's rate would move if its `learned` sessions were like the `fresh` ones, times `weight`."""
-    trials = before.trials - learned.trials + weight * fresh.trials
-    return (before.hits - learned.hits + weight * fresh.hits) / trials - before.rate if trials and weight else 0.0
+def _bias(periods: list[Side], sides: list[Side], hits: list[np.ndarray]) -> float:
+    """How far the earlier rate would move if its unfamiliar sessions, learned by heart, were like the later ones."""
+    learned, fresh = (side.marks(pl.col("unfamiliar")) for side in sides)
+    counts = [int(period.sessions["unfamiliar"].sum()) for period in periods]
+    if not (all(counts) and len(learned)):
+        return 0.0
+    weight = counts[0] / counts[1]
+    trials = len(learned) - learned.sum() + weight * fresh.sum()
+    moved = (hits[0] & ~learned).sum() + weight * (hits[1] & fresh).sum()
+    return float(moved / trials - hits[0].mean()) if trials else 0.0

@@ -1,18 +1,32 @@
 """The few things most worth acting on."""
 
+from typing import Literal
+
 from clickbraid.records import Record
+
+Conditions = dict[str, str | list[str]]
+"""What `Result.where` takes."""
 
 
 class Finding(Record, frozen=True):
-    """One plain sentence with its numbers. `result.where(selection)` gives the visits behind it."""
+    """One plain sentence with its numbers. `result.where(selection)` gives the `sessions` behind it.
+
+    `at_stake` is how many visits or goals, as `unit` says, it costs or brings. `names` are the site's own words
+    in `text`, such as its pages.
+    """
 
     type: str
     text: str
-    selection: dict[str, str | list[str]]
+    selection: Conditions
+    sessions: int
+    at_stake: int
+    unit: Literal["visits", "goals"] = "visits"
+    names: tuple[str, ...] = ()
 
 
 class LikelyGoal(Record, frozen=True):
-    """A guess at a goal, made when none was given."""
+    """A guess at a goal, made when none was given, with the `sessions` that reached it and its `reason`."""
 
     goal: str
     sessions: int
+    reason: str

@@ -1,0 +1,55 @@
+"""Gather the findings, and keep the few with most at stake."""
+
+from collections import Counter
+
+import numpy as np
+
+from clickbraid.findings.changes import change_findings
+from clickbraid.findings.failures import failure_findings
+from clickbraid.findings.goals import goals_of, lost_steps
+from clickbraid.findings.pages import page_findings
+from clickbraid.findings.segments import segment_findings
+from clickbraid.questions.selection import Selection
+from clickbraid.summary.records import Comparison, Summary
+from clickbraid.summary.records.findings import Finding
+from clickbraid.urls import Public
+
+MOST_FINDINGS = 8
+MOST_OF_A_TYPE = {"change": 4, "segment": 3, "broken link": 3, "lost step": 1}
+MOST_OF_ANY_OTHER = 2
+
+
+def find(summary: Summary, selection: Selection, public: Public, comparison: Comparison | None = None) -> list[Finding]:
+    """The findings of a selection, whose `summary` has its goals' funnels and its likely goals.
+
+    They are ranked by the share of all visits, or of all goals reached, that is at stake. Each type's first has a place
+    before any type's second, so that a broken link is never crowded out.
+    """
+    index, goals = selection.index, goals_of(summary, selection)
+    found = list(failure_findings(selection, public))
+    if summary.sessions:
+        meant_ends = [*selection.goals, *(likely.goal for likely in summary.likely_goals)]
+        ends = np.any([np.zeros(len(index.pages), np.bool_), *map(index.fits, meant_ends)], axis=0)
+        found += [*segment_findings(selection, goals, public), *lost_steps(selection, goals)]
+        # That a landing page converts worse says already that it leads nowhere.
+        landings = [{"bounced_at": one.selection.get("entry")} for one in found]
+        found += [one for one in page_findings(selection, ends, public) if one.selection not in landings]
+    found += change_findings(comparison, summary) if comparison else []
+    reached = (
+        summary.traffic.any_goal.sessions
+        if summary.traffic.any_goal
+        else next((one.sessions for one in summary.likely_goals), 0)
+    )
+    totals = {"visits": summary.sessions, "goals": reached}
+    found.sort(key=lambda one: (-one.at_stake / max(totals[one.unit], 1), one.text))
+
+    counts, told, turns = Counter[str](), [], list[tuple[bool, int, Finding]]()
+    for finding in found:
+        # One segment may be weak at several goals.
+        if (finding.type, finding.selection) not in told and counts[finding.type] < MOST_OF_A_TYPE.get(
+            finding.type, MOST_OF_ANY_OTHER
+        ):
+            told.append((finding.type, finding.selection))
+            turns.append((counts[finding.type] > 0, len(turns), finding))
+            counts[finding.type] += 1
+    return [finding for _, _, finding in sorted(sorted(turns)[:MOST_FINDINGS], key=lambda turn: turn[1])]
