@@ -127,6 +127,29 @@ def report(
         terminal.say(f"The report is in {saved}")
 
 
+@questions.command()
+def explore(
+    folder: Saved,
+    port: Annotated[
+        int | None, typer.Option(metavar="N", min=0, max=65535, help="By default 8347, or any that is free.")
+    ] = None,
+    no_open: Annotated[bool, typer.Option("--no-open", help="Don't open a browser.")] = False,
+) -> None:
+    """Serve the report on this machine, with filters, funnels, comparisons and single visits."""
+    with running() as terminal:
+        import webbrowser
+        from threading import Thread
+
+        from clickbraid.explore import Server
+
+        server = Server(folder, port)
+        print(server.address, flush=True)
+        terminal.tell("Note: ", "Whoever has this address can see every visit. Press Ctrl-C to stop.", "cyan")
+        if not no_open:  # A browser in the terminal would keep this waiting, and so never be answered.
+            Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
+        server.run()
+
+
 def _select(folder: Path, **conditions: Any) -> "Result":
     from clickbraid.result import load
 

@@ -116,11 +116,20 @@ class Selection:
     def _having(self, dimension: str, wanted: list[Any]) -> np.ndarray:
         if dimension in TROUBLES and dimension not in self.index.sessions.collect_schema():
             return TROUBLES[dimension](self.index, list(map(str, wanted)))
+        if dimension == "move" and dimension not in self.dimensions:
+            from clickbraid.questions.moves import making  # It asks questions that take a selection.
+
+            return making(self.index, list(map(str, wanted)))
         values = self.values(dimension)
         if values.name == "goals":
             return np.any([self.index.reach(self.index.at(str(goal))) for goal in wanted], axis=0)  # type: ignore[no-any-return]
         if values.name in HOLD_PAGES:
-            return values.is_in(self.index.pages["page"].filter(self.index.at(*map(str, wanted))).implode()).to_numpy()
+            # A page's own name means that page alone, as in a breakdown. As a step it would also fit any query.
+            pages, steps = self.index.pages["page"], pl.Series(map(str, wanted), dtype=pl.String)
+            named = pages.is_in(steps.implode()) | pl.Series(
+                self.index.at(*steps.filter(~steps.is_in(pages.implode())))
+            )
+            return values.is_in(pages.filter(named).implode()).to_numpy()
         if values.name == "host":
             wanted = [value and str(value).lower().removeprefix("www.") for value in wanted]
         # Values are compared as text, in which they come from a command line.

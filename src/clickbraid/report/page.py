@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 
 from clickbraid.report import rows, words
 from clickbraid.report.names import FILTERS, GLOBALS, TESTS
@@ -13,41 +13,54 @@ from clickbraid.summary.records import Cluster, Summary
 LARGEST_BYTES = 7_500_000
 
 
-def render_report(summary: Summary) -> str:
+def render_report(summary: Summary, template: Template | None = None, **names: Any) -> str:
     """Write the whole report.
 
     Parameters
     ----------
     summary
         What a run found. The same summary always gives the same page.
+    template, **names
+        One that extends report.html, and what else it needs.
 
     Returns
     -------
     str
         An HTML document, to be stored as UTF-8.
     """
-    detailed = [cluster for cluster in rows.by_size(summary) if cluster.sessions]
-    page = _render("report.html", summary, detailed)
+    detailed = _with_visits(summary)
+    template = template or _templates().get_template("report.html")
+    page = render(template, summary, **names)
     # Every cluster keeps its card, but the smaller ones give up their paths and flows until the file is small enough.
     while len(page.encode()) > LARGEST_BYTES and detailed:
         detailed = detailed[: len(detailed) // 2]
-        page = _render("report.html", summary, detailed)
+        page = render(template, summary, detailed=detailed, **names)
     return page
 
 
 def notebook_html(summary: Summary) -> str:
     """Write the headline figures and the clusters' cards as a fragment with no script, styled only within itself."""
-    return _render("notebook.html", summary, detailed=[])
+    return render(_templates().get_template("notebook.html"), summary, detailed=[])
 
 
-def _render(template: str, summary: Summary, detailed: list[Cluster]) -> str:
-    return _templates().get_template(template).render(summary=summary, palette=Palette(summary), detailed=detailed)
+def render(template: Template, summary: Summary, **names: Any) -> str:
+    """Fill in a template. The `names` add to those that every template has, or take their place."""
+    return template.render({"summary": summary, "palette": Palette(summary), "detailed": _with_visits(summary)} | names)
+
+
+def _with_visits(summary: Summary) -> list[Cluster]:
+    return [cluster for cluster in rows.by_size(summary) if cluster.sessions]
 
 
 @cache
 def _templates() -> Environment:
+    return environment()
+
+
+def environment(*loaders: BaseLoader) -> Environment:
+    """The report's templates, after any that the `loaders` have."""
     templates = Environment(
-        loader=PackageLoader(__package__),
+        loader=ChoiceLoader([*loaders, PackageLoader(__package__)]),
         autoescape=True,
         finalize=_printable,
         undefined=StrictUndefined,
@@ -56,7 +69,7 @@ def _templates() -> Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    templates.globals.update(GLOBALS)
+    templates.globals.update(GLOBALS, here=None)
     templates.filters.update(FILTERS)
     templates.tests.update(TESTS)
     return templates

@@ -52,7 +52,7 @@ def pick_examples(
         frame.filter(pl.int_range(pl.len()).over("cluster") < most).select("session", "cluster", "fit")
         for frame, most in ((typical, TYPICAL), (borderline, BORDERLINE))
     ]
-    clicks = _clicks(views, pl.concat(chosen)["session"], shown)
+    clicks = clicks_of(views, pl.concat(chosen)["session"], shown)
     found: tuple[Examples, Examples] = defaultdict(list), defaultdict(list)
     for examples, frame in zip(found, chosen, strict=True):
         for session, cluster, session_fit in frame.iter_rows():
@@ -60,8 +60,8 @@ def pick_examples(
     return found
 
 
-def _clicks(
-    views: pl.LazyFrame, chosen: pl.Series, shown: Callable[[pl.Expr], pl.Expr]
+def clicks_of(
+    views: pl.LazyFrame, chosen: pl.Series, shown: Callable[[pl.Expr], pl.Expr] = lambda page: page
 ) -> dict[int, tuple[list[ExampleView], int]]:
     """The first views of each chosen session, and how many more it has."""
     defaults = {"strand": pl.lit(0), "inferred": pl.lit(False), "time": pl.lit(None, pl.Datetime)}

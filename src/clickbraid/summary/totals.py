@@ -106,7 +106,7 @@ def add_up(
         group_count=pages["group"].n_unique(),
         hosts=facts.hosts,
         parameters=facts.parameters,
-        timeout=facts.timeout,
+        timeout=facts.timeout if totals["start"] else None,
         settings={},
         rule_versions=facts.rule_versions,
         robot_names=dict(islice(_largest_first(facts.robot_names).items(), TOP_ROBOTS)),

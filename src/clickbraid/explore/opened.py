@@ -1,0 +1,105 @@
+"""The result that is being explored, and what is kept of it between clicks."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from clickbraid.engine.selections import narrow, totals_of
+from clickbraid.errors import warnings_to
+from clickbraid.explore.address import Filters
+from clickbraid.questions.selection import NONE
+from clickbraid.result import Result, load
+from clickbraid.store.folder import SUMMARY
+from clickbraid.summary import Summary
+from clickbraid.urls import Public
+
+SELECTIONS_KEPT, SELECTION_BYTES = 50, 100 << 20
+QUICK_VIEWS = 50_000  # Up to this size, any page is made whole before it is sent.
+VALUES_OFFERED, STEPS_OFFERED, LONGEST_OFFER = 12, 300, 300
+
+
+class Visits:
+    """The visits that some filters choose, with the `warnings` that those drew."""
+
+    def __init__(self, whole: Result, filters: Filters) -> None:
+        self.result, self._whole = whole, whole._whole
+        self.warnings: list[str] = []
+        with warnings_to(self.warnings.append):
+            for one in filters:
+                self.result = self.result.where(one.condition)
+        self.selection = self.result._selection
+        self.size = int(np.count_nonzero(self.selection.chosen))
+        # A summary of format version 1 has none of the answers, so it is made afresh.
+        is_stored = not filters and "ends_elsewhere" in self._whole.sessions.collect_schema()
+        self.finished = self._whole.summary if is_stored else None
+
+    @cached_property
+    def brief(self) -> Summary:
+        """Enough of the summary for the top of the report."""
+        return totals_of(self._whole, self.selection, brief=True)
+
+    @property
+    def summary(self) -> Summary:
+        self.finished = self.finished or narrow(self._whole, self.selection).summary
+        return self.finished
+
+
+class Opened:
+    """One run's result."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.result = folder, load(folder)
+        self.summary, self.everyone = self.result.summary, self.result._selection
+        self.index, self.shareable = self.everyone.index, self.result.model.public
+        self.unrestricted: Public = replace(self.shareable, least_visitors=1, patterns=("*",))
+        self.is_small = self.summary.views <= QUICK_VIEWS
+        kept = min(SELECTIONS_KEPT, 2 + SELECTION_BYTES // self.summary.sessions)
+        self.visits: Callable[[Filters], Visits] = lru_cache(kept)(lambda filters: Visits(self.result, filters))
+
+    @cached_property
+    def offers(self) -> dict[str, list[str]]:
+        """The commonest values of each dimension that has several."""
+
+        def commonest(dimension: str) -> list[str]:
+            counts = self.everyone.values(dimension).alias("value").value_counts()
+            values = counts.sort("count", "value", descending=[True, False])["value"].cast(pl.String).fill_null(NONE)
+            return values.filter(values.str.len_chars() <= LONGEST_OFFER).head(VALUES_OFFERED).to_list()
+
+        schema = self.index.sessions.collect_schema()
+        plain = (name for name in self.everyone.dimensions if not schema.get(name, pl.Boolean()).is_nested())
+        return {name: values for name in plain if (values := commonest(name))[1:]}
+
+    @cached_property
+    def steps(self) -> list[str]:
+        """The most viewed pages and groups."""
+        views = pl.concat(self.index.pages.group_by(step=name).agg(pl.sum("views")) for name in ("page", "group"))
+        views = views.filter(pl.col("step").str.len_chars() <= LONGEST_OFFER)
+        steps = views.sort("views", "step", descending=[True, False])["step"].unique(maintain_order=True)
+        return steps.head(STEPS_OFFERED).to_list()
+
+
+class Folder:
+    """A folder whose result a later run may replace."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path.expanduser().absolute(), Lock()
+        self._stamp, self._opened = self._stamp_now(), Opened(self._path)
+
+    def _stamp_now(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            status = (self._path / SUMMARY).stat()
+            return status.st_ino, status.st_mtime_ns
+        return None
+
+    def current(self) -> Opened:
+        """The latest result. While the folder holds none, it is the last that it held."""
+        with self._lock:
+            if (stamp := self._stamp_now()) not in (None, self._stamp):
+                self._stamp, self._opened = stamp, Opened(self._path)
+            return self._opened
