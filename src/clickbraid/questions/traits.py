@@ -80,7 +80,11 @@ def _find(index: PathIndex, batch: Batch) -> Had:
     sessions, pages = moves.session[rows] - batch.sessions.start, moves.page[rows].astype(np.int64)
     origins = np.where(moves.origin[rows] < 0, -1, moves.page[moves.origin[rows]])
     group = groups[pages].astype(np.int64)
-    traits = [(PAGE, pages, 0), (GROUP, group, 0), (MOVE, pages, origins + 1)]
+    traits: list[tuple[int, np.ndarray, np.ndarray | int]] = [
+        (PAGE, pages, 0),
+        (GROUP, group, 0),
+        (MOVE, pages, origins + 1),
+    ]
     keys = np.column_stack([(what << CODE_BITS | page) << CODE_BITS | origin for what, page, origin in traits])
     codes, distinct = encode(pl.Series(keys.ravel()))
     kept = pl.Series(np.repeat(sessions.astype(np.int64) << 32, len(traits)) | codes).is_first_distinct()
