@@ -1,47 +1,20 @@
 """The report as a person meets it: opened from a file in a real browser."""
 
 import json
-import shutil
+import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from clickbraid.report import notebook_html, render_report
 from clickbraid.summary.records import Example, ExampleView
 from tests.report.summaries import MARKUP, SHAPES, compared, marked_up, replace, summary_of
 from tests.summary.builders import shop_summary
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 OPEN_EVERYTHING = "document.querySelectorAll('details').forEach(details => details.open = true)"
-
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Open a document, and fail the test if it complains or asks for anything but itself."""
-    file, complaints, requests = tmp_path / "report.html", [], []
-    page = browser.new_page(offline=True)
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(str(error)))
-    page.on("request", lambda request: requests.append(request.url))
-
-    def open_document(html):
-        file.write_text(html, encoding="utf-8")
-        page.goto(file.as_uri())
-        return page
-
-    yield open_document
-    page.close()
-    assert complaints == []
-    assert requests == [file.as_uri()]
+SMALLEST_TEXT = """Math.min(...[...document.querySelectorAll("body *")]
+    .filter(element => element.checkVisibility()).map(element => parseFloat(getComputedStyle(element).fontSize)))"""
+LEFT_EDGES = "elements => elements.map(element => element.getBoundingClientRect().left)"
 
 
 def numbers(locator):
@@ -119,22 +92,76 @@ def test_markup_in_names_stays_text(show):
     assert page.locator("script").count() == 1
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_nothing_is_wider_than_a_phone(show, shape):
-    page = show(render_report(shape()))
+@pytest.mark.parametrize("shape", [*SHAPES, None])
+def test_nothing_is_wider_than_a_phone_even_with_large_text(show, shape, shop_result):
+    page = show(render_report(shape() if shape else shop_result.summary))
     page.set_viewport_size({"width": 360, "height": 700})
     page.evaluate(OPEN_EVERYTHING)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    for scale in (1, 1.3, 2):
+        page.add_style_tag(content=f"html {{ font-size: {scale:.0%} }}")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.evaluate(SMALLEST_TEXT) >= 24
 
 
-def test_print_is_light_and_shows_every_cluster(show):
-    page = show(render_report(compared()))
+def test_print_is_light_and_legible_and_shows_every_section(show, shop_result):
+    page = show(render_report(shop_result.summary))
     light_ink = style(page.locator("h1"), "color")
     page.emulate_media(color_scheme="dark")
     assert style(page.locator("h1"), "color") != light_ink
     page.emulate_media(media="print")
     assert style(page.locator("h1"), "color") == light_ink
-    assert page.locator(".funnel").last.evaluate("funnel => funnel.checkVisibility()")
+    assert page.locator(".kind .sankey, .listing, .groups, .page .url").evaluate_all(
+        "parts => parts.every(part => part.checkVisibility())"
+    )
+    assert page.evaluate(SMALLEST_TEXT) * 72 / 96 > 7.4
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator(".kind:not([open])").count() == 0
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert page.locator(".kind[open]").count() == 0
+
+
+def test_no_figure_is_only_in_a_tip(show, shop_result):
+    page = show(render_report(shop_result.summary))
+    tips = page.locator("main [title]").evaluate_all(
+        "all => all.map(one => [one.title, one.closest('.panel').textContent])"
+    )
+    assert len(tips) > 100
+    for tip, text in dict(tips).items():
+        assert all(figure in text for figure in re.findall(r"\d[\d,.]*\d%?|\d%?", tip)), tip
+
+
+def test_pages_can_be_searched_and_walked(show, shop_result):
+    page = show(render_report(shop_result.summary))
+    shown = page.locator(".page .url").filter(visible=True)
+    expect(shown).to_have_count(10)
+    page.get_by_label("Search the pages").fill("CHECKOUT/pay")
+    expect(shown).to_have_text(["/checkout/payment"])
+    shown.click()
+    page.get_by_role("link", name="/checkout/thanks").filter(visible=True).last.click()
+    expect(page.locator(".page:target .url")).to_have_text("/checkout/thanks")
+    expect(page.locator(".page:target .neighbours")).to_be_in_viewport()
+    page.get_by_label("Search the pages").fill("nowhere")
+    expect(page.locator("#no-page")).to_be_visible()
+
+
+@pytest.mark.parametrize("steps", [("בית", "סל קניות", "תשלום"), ("الرئيسية", "سلة التسوق", "الدفع")])
+def test_right_to_left_steps_keep_their_order(show, steps):
+    summary = summary_of({" ".join("/" + step.replace(" ", "-") for step in steps): 20})
+    page = show(render_report(replace(summary, clusters=[replace(summary.clusters[0], name=" → ".join(steps))])))
+    for path in ("#card-0 h3 bdi", "#card-0 .route bdi", "#kind-0 > summary bdi"):
+        assert page.locator(path).all_text_contents() == list(steps)
+    edges = page.locator("#card-0 h3 bdi").evaluate_all(LEFT_EDGES)
+    assert edges == sorted(edges)
+
+
+def test_labels_that_differ_at_the_end_are_shown_whole(show):
+    pages = [f"/a-very-long-name-for-the-guide-number-{word}" for word in ("one", "two")]
+    page = show(render_report(summary_of({" ".join(pages): 20})))
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.evaluate(OPEN_EVERYTHING)
+    labels = page.locator(".chip > span, .box p, .habits dt")
+    assert labels.evaluate_all("all => all.every(one => one.scrollWidth <= one.clientWidth + 1)")
+    assert len(set(page.locator("#flow-all .box:not(.left) span").all_inner_texts())) == 2
 
 
 def test_a_notebook_keeps_its_own_style(show):

@@ -4,8 +4,12 @@ import sys
 
 import pytest
 
+import clickbraid as cb
+from clickbraid.clean.reasons import REASON
+from clickbraid.read import blocks, events, requests
 from clickbraid.report import notebook_html, render_report
 from clickbraid.report.findings import NOTHING_CHANGED
+from clickbraid.report.reasons import explain
 from clickbraid.summary.records import Change, Example, ExampleView
 from tests.report.summaries import SHAPES, compared, crowded, marked_up, one_session, replace, summary_of
 from tests.summary.builders import shop_summary
@@ -104,3 +108,39 @@ def test_many_long_visits_of_long_pages_make_a_file_under_8_mb():
 def test_the_report_does_not_load_plotly():
     check = "import sys, clickbraid.report.charts, clickbraid.report.terminal; sys.exit('plotly' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_one_visit_without_times_has_no_timeout_and_no_scores():
+    text = text_of(render_report(replace(summary_of({"/ /a": 1}), timeout=1800.0, settings={"timeout": "30m"})))
+    assert not re.search(r"30 min|timeout|0\.95|UTC", text)
+    assert "Pause that ends a visit 30 min" in text_of(render_report(shop_summary()))
+
+
+def test_a_visit_gives_the_time_since_the_page_before_and_says_back_and_tab():
+    steps = [("/", 0, False, 0), ("/a", 0, False, 30), ("/", 0, True, None), ("/b", 1, False, 38)]
+    example = Example(1, [ExampleView(page, page, *rest) for page, *rest in steps], 0)
+    summary = summary_of({"/ /a /b": 3})
+    text = text_of(render_report(replace(summary, clusters=[replace(summary.clusters[0], typical=[example])])))
+    assert "/ /a 30 s later Back to / /b 8 s later, in tab 2" in text
+    assert not re.search("inferred|branch", text)
+
+
+@pytest.mark.parametrize(
+    ("options", "heading"),
+    [({}, "1 Mar 2026 (UTC−08:00)"), ({"timezone": "Asia/Tokyo"}, "2 Mar 2026 (Asia/Tokyo)")],
+)
+def test_dates_are_in_the_logs_own_zone_or_the_given_one(tmp_path, options, heading):
+    line = (
+        '192.0.2.1 - - [01/Mar/2026:{}:00:00 -0800] "GET /a HTTP/1.1" 200 9000 "https://a.org/" "Mozilla/5.0 (X11)"\n'
+    )
+    (tmp_path / "access.log").write_text(line.format(20) + line.format(22))
+    assert heading in text_of(render_report(cb.analyze(tmp_path / "access.log", **options).summary))
+
+
+def test_trust_names_the_robots_and_explains_every_reason(shop_result):
+    text = text_of(render_report(shop_result.summary))
+    assert re.search(r"Googlebot [\d,]+ lines", text)
+    for said in ("asset A part of a page", "/logo.png", "directives", "clickbraid dropped"):
+        assert said in text
+    rejections = [blocks.CUT_OFF, blocks.TOO_LONG, *events.BROKEN.values(), *requests.NEEDS.values(), requests.GLUED]
+    assert [reason for reason in (*REASON.categories, *rejections) if not explain(reason)] == []

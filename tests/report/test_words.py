@@ -54,3 +54,19 @@ def test_plain_text_is_printable(text):
 
 def test_plain_leaves_other_scripts_alone():
     assert words.plain("/café/日本語/שלום") == "/café/日本語/שלום"
+
+
+@given(st.lists(st.text("ab/", max_size=60), max_size=5), st.text("c", max_size=40), st.text("d", max_size=40))
+def test_names_that_differ_still_do_when_shortened(middles, start, end):
+    names = {start + middle + end for middle in middles}
+    assert len(set(words.clip_apart(names, 20).values())) == len(names)
+
+
+def test_shortened_names_keep_the_part_that_differs():
+    names = [f"/guides/how-to-grow-{plant}-in-a-small-city-garden" for plant in ("beans", "roses")]
+    assert list(words.clip_apart(names, 24).values()) == ["/guide…-grow-beans-…", "/guide…-grow-roses-…"]
+
+
+def test_each_right_to_left_name_is_isolated():
+    isolated = words.isolated("דף הבית → מוצר 12 → Basket, /חנות/סל 40%")
+    assert isolated.replace("\u2068", "[").replace("\u2069", "]") == "[דף הבית] → [מוצר 12] → Basket, /[חנות]/[סל] 40%"
