@@ -8,8 +8,8 @@ import clickbraid as cb
 from clickbraid.clean.reasons import REASON
 from clickbraid.read import blocks, events, requests
 from clickbraid.report import notebook_html, render_report
-from clickbraid.report.findings import NOTHING_CHANGED
 from clickbraid.report.reasons import explain
+from clickbraid.report.words import percent
 from clickbraid.summary.records import Change, Example, ExampleView
 from tests.report.summaries import SHAPES, compared, crowded, marked_up, one_session, replace, summary_of
 from tests.summary.builders import shop_summary
@@ -54,21 +54,10 @@ def test_one_page_visits_are_told_by_their_pages():
     assert "The page they saw Visits Share /a 6 75% /b 2 25%" in text_of(html)
 
 
-def test_change_is_put_in_words():
-    first, *_, last = compared().clusters
-    text = text_of(render_report(compared()))
-    assert "What changed since 1 Feb – 28 Feb 2026" in text
-    assert f"{first.name} : share of visits fell from {2 * first.share:.0%} to {first.share:.0%}." in text
-    assert f"stopping at {first.steps[0].label} rose from 10% to 40%" in text
-    assert f"{last.name} : a new kind" in text
-    assert text.count("share of visits") == 1
-
-
 def test_chance_raises_no_alarm():
     chance = Change(0.2, 0.21, -0.02, 0.04, False)
     clusters = [replace(cluster, change=chance, new=False, leaving=None) for cluster in compared().clusters]
     text = text_of(render_report(replace(compared(), clusters=clusters)))
-    assert NOTHING_CHANGED in text
     assert not set("▲▼") & set(text)
 
 
@@ -134,7 +123,7 @@ def test_dates_are_in_the_logs_own_zone_or_the_given_one(tmp_path, options, head
         '192.0.2.1 - - [01/Mar/2026:{}:00:00 -0800] "GET /a HTTP/1.1" 200 9000 "https://a.org/" "Mozilla/5.0 (X11)"\n'
     )
     (tmp_path / "access.log").write_text(line.format(20) + line.format(22))
-    assert heading in text_of(render_report(cb.analyze(tmp_path / "access.log", **options).summary))
+    assert heading in text_of(render_report(cb.analyze(tmp_path / "access.log", clusters=1, **options).summary))
 
 
 def test_trust_names_the_robots_and_explains_every_reason(shop_result):
@@ -144,3 +133,26 @@ def test_trust_names_the_robots_and_explains_every_reason(shop_result):
         assert said in text
     rejections = [blocks.CUT_OFF, blocks.TOO_LONG, *events.BROKEN.values(), *requests.NEEDS.values(), requests.GLUED]
     assert [reason for reason in (*REASON.categories, *rejections) if not explain(reason)] == []
+
+
+@pytest.mark.parametrize(("counts", "told"), [([30, 0, 25, 40], True), ([3, 0, 1, 2], False), ([30, 9, 25, 40], False)])
+def test_an_empty_day_among_busy_ones_is_pointed_out(counts, told):
+    summary = shop_summary()
+    summary = replace(
+        summary, clusters=[], periods=summary.periods[:4], traffic=replace(summary.traffic, timeline=counts)
+    )
+    assert ("a file is missing" in render_report(summary)) == told
+
+
+def test_every_headline_figure_has_its_earlier_value(shop_log):
+    before = cb.analyze(shop_log, goals=["/checkout/thanks"], until="2026-03-22")
+    text = text_of(render_report(cb.analyze(shop_log, since="2026-03-23", baseline=before).summary))
+    then, traffic = before.summary, before.summary.traffic
+    for name, earlier in [
+        ("Visits", f"{then.sessions:,} in 21 days"),
+        ("Visitors", f"{then.visitors:,}"),
+        ("Page views", f"{then.views:,}"),
+        ("Saw only one page", f"{percent(traffic.one_page / then.sessions)} ({traffic.one_page} visits)"),
+        ("Reached a goal", f"{percent(traffic.any_goal.rate)} ({traffic.any_goal.sessions} visits)"),
+    ]:
+        assert re.search(rf"{name} \S+ was {re.escape(earlier)}", text)

@@ -146,7 +146,7 @@ def test_flows(read, visits, shop_result):
             while lines[-1][0]["origin"]:
                 lines[-1].insert(0, lines[-1][0]["origin"])
         line = max((line for line in lines if line[0] is visit["shown"][0]), key=lambda line: line[-1]["seen"])
-        ending = "Reached a goal" if converts(visit) else "Left" if line[-1] is visit["last"] else "In another tab"
+        ending = "Reached a goal" if converts(visit) else "Left" if line[-1] is visit["last"] else "Went on elsewhere"
         routes.append([*(palette[group].label for group, _ in groupby(view["group"] for view in line)), ending])
     columns = [dict(zip(c[::2], map(number, c[1::2]), strict=True)) for c in read("#flow-all .column", "span, small")]
     assert columns.pop(5).items() <= columns[4].items()  # The second chart begins where the first ends.
@@ -160,5 +160,5 @@ def test_flows(read, visits, shop_result):
     for text in (text for [*texts] in read("#flow-all .moves", "h5, p") for text in texts):
         stop += text.startswith("From stop")
         source, _, ways = text.partition(" → ")
-        listed.update({(stop, source, target): int(n) for target, n in re.findall(r"(\w[\w ]*) (\d+) \(", ways)})
+        listed.update({(stop, source, target): int(n) for target, n in re.findall(r"(\w[\w ]*): (\d+) \(", ways)})
     assert listed == Counter((stop, *move) for route in routes for stop, move in enumerate(pairwise(route)))

@@ -12,7 +12,7 @@ from clickbraid.questions.funnels import funnel
 from clickbraid.questions.goal_steps import goal_steps
 from clickbraid.questions.neighbours import ENDS, all_moves
 from clickbraid.questions.patterns import LEFT
-from clickbraid.questions.selection import NONE, Selection
+from clickbraid.questions.selection import HOLD_PAGES, NONE, Selection
 from clickbraid.schema import DIMENSION_NAMES
 from clickbraid.summary.records import OTHER, Breakdown, Count, Funnel, FunnelStep, PageMoves, Segment, Summary
 from clickbraid.summary.totals import LONGEST_TEXT
@@ -20,7 +20,8 @@ from clickbraid.summary.traffic import ranked
 from clickbraid.urls import Public
 from clickbraid.urls.privacy import MANY_VISITORS, mask_addresses
 
-FIRST_DIMENSIONS = ("source", "entry", "campaign", "device", "referrer", "returning", "host")
+FIRST_DIMENSIONS = ("source", "device", "campaign", "entry", "referrer", "returning", "host")
+OWN_WORDS = ("source", "device", "returning")  # Their values are clickbraid's, so even rare ones name nobody.
 NOT_BROKEN_DOWN = ("entry_group", "exit", "cluster", "converted")
 CATEGORIES = (pl.String, pl.Boolean, pl.Categorical, pl.Enum)
 MOST_OWN_COLUMNS, MOST_SEGMENTS, MOST_GOALS, MOST_PAGES, MOST_NEIGHBOURS = 6, 8, 5, 200, 6
@@ -69,8 +70,8 @@ def breakdown_record(
     """The `most` commonest values that may be named, as text that `Selection.where` takes, and the rest together."""
     table = breakdown(selection, dimension, goal)
     value = pl.nth(0).cast(pl.String).fill_null(NONE)
-    is_page = dimension in ("entry", "exit")
-    may_name = public.covers(value) if is_page else (pl.col("visitors") >= public.least_visitors) | (value == NONE)
+    is_common = pl.col("visitors") >= (1 if dimension in OWN_WORDS else public.least_visitors)
+    may_name = public.covers(value) if dimension in HOLD_PAGES else is_common | (value == NONE)
     may_name &= (value.str.len_chars() <= LONGEST_TEXT) & (value == value.map_batches(mask_addresses, pl.String))
     is_named = may_name & (may_name.cum_sum() <= most)
     named = table.filter(is_named).select(value, *Segment.__struct_fields__[1:])

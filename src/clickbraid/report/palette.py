@@ -55,7 +55,7 @@ class Palette(dict[str, Swatch]):
         super().__init__(
             {OTHER: Swatch("Other", "··"), LEFT: Swatch("Left", "×"), CONVERTED: Swatch("Reached a goal", "★")}
         )
-        self[ELSEWHERE] = Swatch("In another tab", "↗")
+        self[ELSEWHERE] = Swatch("Went on elsewhere", "↗")
         # Colours go first to the groups on typical paths. A baseline keeps its paths, and so its colours.
         on_paths = [step.group for cluster in summary.clusters for step in cluster.steps]
         labels = {group.group: group.label for group in summary.groups if group.group not in self}
@@ -69,7 +69,12 @@ class Palette(dict[str, Swatch]):
         """The short number that ends a label, or its initials, or its first letter with another or with a count."""
         parts: list[str] = re.findall(r"[^\W_]+", label) or ["/"]
         first, *others = parts
-        taken = {swatch.tag.lower() for swatch in self.values()}
+        taken = {_looks(swatch.tag) for swatch in self.values()}
         seconds = chain((word[0].upper() for word in others), first[1:], *others, [""], map(str, count(2)))
         tags = chain(re.findall(r" (\d{1,3})$", label), (first[0].upper() + second for second in seconds))
-        return next(tag for tag in tags if tag.lower() not in taken)
+        return next(tag for tag in tags if _looks(tag) not in taken)
+
+
+def _looks(tag: str) -> str:
+    """A capital I and a small l are hard to tell apart."""
+    return tag.lower().replace("l", "i")

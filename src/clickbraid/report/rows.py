@@ -4,14 +4,16 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from statistics import quantiles
 from typing import Any, NamedTuple
 
 from clickbraid.clusters import UNCLASSIFIED
 from clickbraid.summary.records import OTHER, Breakdown, Change, Cluster, Count, SideStep, Summary, Traffic
 
-NOTABLE_EXIT_SHARE = 0.05
+NOTABLE_SHARE = 0.05
 TOPICS = 4
 FEWEST_SCORED = 10
+BUSY_PERIOD = 10
 SECTIONS = {
     "overview": "Overview",
     "kinds": "Kinds",
@@ -168,13 +170,13 @@ def path(cluster: Cluster) -> list[PathStep]:
 
 def main_stop(cluster: Cluster) -> PathStep | None:
     """The step before the last that the most get no further than, if enough do to be worth a mention."""
-    stops = [step for step in path(cluster)[:-1] if step.stopped > NOTABLE_EXIT_SHARE * cluster.sessions]
+    stops = [step for step in path(cluster)[:-1] if step.stopped > NOTABLE_SHARE * cluster.sessions]
     return max(stops, key=lambda step: step.stopped, default=None)
 
 
 def main_exit(cluster: Cluster) -> PathStep | None:
     """The step at which the most visits end, if there are steps to choose from and enough end there."""
-    exits = [step for step in path(cluster) if step.left > NOTABLE_EXIT_SHARE * cluster.sessions]
+    exits = [step for step in path(cluster) if step.left > NOTABLE_SHARE * cluster.sessions]
     return max(exits, key=lambda step: step.left) if exits and cluster.steps[1:] and knows_exits(cluster) else None
 
 
@@ -208,6 +210,12 @@ def topics(cluster: Cluster) -> list[Count]:
     return [Count(group, count, count / cluster.sessions) for group, count in (+landings).most_common(TOPICS)]
 
 
+def main_entries(cluster: Cluster) -> list[Count]:
+    """The one or two landing pages that are worth a mention beside the `topics`."""
+    named = {OTHER, *(topic.name for topic in topics(cluster))}
+    return [entry for entry in cluster.traffic.entries if entry.name not in named and entry.share > NOTABLE_SHARE][:2]
+
+
 def visits(cluster: Cluster) -> list[VisitView]:
     return [
         VisitView(visit, visit <= len(cluster.typical), step, v.page, v.group, v.strand, v.inferred, v.seconds)
@@ -221,6 +229,12 @@ def timeline(summary: Summary, traffic: Traffic) -> list[Period]:
         Period(datetime.fromisoformat(start), sessions, sessions / everyone if everyone else None)
         for start, sessions, everyone in zip(summary.periods, traffic.timeline, summary.traffic.timeline, strict=True)
     ]
+
+
+def has_gaps(summary: Summary) -> bool:
+    """Whether a period is empty although the others are too busy for that to be chance. Nights are often empty."""
+    counts = summary.traffic.timeline
+    return summary.period != "hour" and 0 in counts and quantiles(filter(None, counts))[0] >= BUSY_PERIOD
 
 
 def set_aside(summary: Summary) -> dict[str, dict[str, int]]:

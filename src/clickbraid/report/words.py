@@ -4,13 +4,18 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from math import isclose
 from os.path import commonprefix
 
+from clickbraid.findings.changes import length
+from clickbraid.findings.sentences import counted as counted
+from clickbraid.findings.sentences import percent as percent
 from clickbraid.questions.patterns import ENTRY
-from clickbraid.summary.records import ELSEWHERE, LEFT, OTHER, Change, Spread, Summary
+from clickbraid.summary.records import ELSEWHERE, LEFT, OTHER, Change, Comparison, Spread, Summary
 from clickbraid.tables.zones import local, offsets_between
 
 LONGEST_NAME = 160
+ALIKE_LENGTHS = 0.05
 # Controls, which a terminal obeys, and the marks that reorder or break the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LETTERS = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
@@ -19,7 +24,7 @@ RIGHT_TO_LEFT = re.compile(rf"({_LETTERS}(?:[\d _'’\u200c-]{{0,12}}{_LETTERS})
 ENDS = {
     ENTRY: "No page: a new visit or tab",
     LEFT: "Left the site",
-    ELSEWHERE: "Went on in another tab",
+    ELSEWHERE: "Nothing: the visit went on elsewhere",
     OTHER: "All others",
 }
 _DIMENSIONS = {
@@ -27,6 +32,11 @@ _DIMENSIONS = {
     "entry": "Landing page",
     "entry_group": "Landing group",
     "returning": "New or returning",
+}
+_VALUES = {
+    ("returning", "true"): "returning",
+    ("returning", "false"): "new",
+    ("source", "internal"): "resumed (internal)",
 }
 _PERIOD_FORMATS = {
     "hour": "{0.day} {0:%b}, {0:%H:%M}",
@@ -81,7 +91,7 @@ def dimension(name: str) -> str:
 
 def value(dimension: str, text: str) -> str:
     """A dimension's value, as `Selection.where` takes it, for people."""
-    return {"true": "returning", "false": "new"}.get(text, text) if dimension == "returning" else text
+    return _VALUES.get((dimension, text), text)
 
 
 def leaf(page: str) -> str:
@@ -98,31 +108,28 @@ def number(count: float) -> str:
     return f"{count:,.0f}"
 
 
-def counted(count: float, noun: str) -> str:
-    return f"{number(count)} {noun}{'' if round(count) == 1 else 's'}"
-
-
-def percent(share: float) -> str:
-    """Whole percentages, with a decimal for small ones. Only none reads 0%, and only all reads 100%."""
-    if 0 < share < 0.001:
-        return "<0.1%"
-    if 0.995 <= share < 1:
-        return ">99%"
-    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
-
-
 def points(difference: float) -> str:
     """A difference between two shares, in percentage points."""
     rounded = round(100 * difference, 1)
     return f"{rounded:+.1f}".replace("-", "−") if rounded else "0.0"
 
 
-def interval(low: float, high: float) -> str:
-    return f"The change is between {points(low)} and {points(high)} points"
-
-
 def arrow(change: Change) -> str:
     return "▲" if change.after > change.before else "▼"
+
+
+def earlier_visits(comparison: Comparison) -> str:
+    """The earlier period's visits. Periods of unlike lengths are compared by their visits a day."""
+    volume, count = comparison.volume, number(comparison.sessions)
+    then, now = (totals.days if totals else None for totals in (comparison.before, comparison.after))
+    if then and now and not isclose(then, now, rel_tol=ALIKE_LENGTHS):
+        daily = (
+            f"{arrow(volume)} {'more' if volume.after > volume.before else 'fewer'} a day; "
+            if volume and volume.significant
+            else ""
+        )
+        return f"{daily}was {count} in {length(then)}"
+    return f"{arrow(volume)} from {count}" if volume and volume.significant else f"was {count}"
 
 
 def duration(seconds: float) -> str:
