@@ -32,7 +32,7 @@ READING = Panel(
         Option("config", Path, "FILE", "A TOML file of options."),
         Option("log_format", str, "FORMAT", "An Apache LogFormat or nginx log_format string."),
         Option("escape", str, "NAME", "nginx's escaping: default, json or none."),
-        Option("timezone", str, "ZONE", "The zone of times that name none, such as Europe/Berlin."),
+        Option("timezone", str, "ZONE", "The zone of dates, and of times that name none, such as Europe/Berlin."),
         Option("captured_request_headers", list[str], "NAME", "HAProxy's captures, in order.", "--captured-header"),
         Option("date_format", str, "FORMAT", "A table's dates: day-first, month-first or a strftime pattern."),
         Option("encoding", str, "NAME", "The files' encoding, such as windows-1252, if it isn't UTF-8."),

@@ -28,7 +28,8 @@ def from_version_1(summary: dict[str, Any], model: dict[str, Any]) -> tuple[dict
     site = {name: finder[name] for name in ("links", "separator", "paths")} | model["kinds"]
     site = _named("site", site | {"groups": rules["groups"], "timeout": rules["timeout"]})
     site |= {"options": model["options"], "rule_versions": versions, "cleaning": None}
-    return summary | {"format_version": 2, "rule_versions": versions}, site
+    zone = summary["settings"].get("timezone", "UTC")
+    return summary | {"format_version": 2, "rule_versions": versions, "timezone": zone}, site
 
 
 def _named(name: str, fields: dict[str, Any]) -> dict[Any, Any]:
