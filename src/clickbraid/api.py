@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
 import polars as pl
@@ -19,6 +20,8 @@ from clickbraid.engine.workspace import Progress, Workspace
 from clickbraid.errors import ClickbraidError, ClickbraidWarning, InputError, OptionError
 from clickbraid.evaluate.clustering import evaluate_clustering
 from clickbraid.evaluate.separation import evaluate_separation
+from clickbraid.history import update as history
+from clickbraid.history.options import Request
 from clickbraid.paths import complete_paths
 from clickbraid.read import open_input, read_log
 from clickbraid.read.links import read_links
@@ -48,6 +51,7 @@ __all__ = [
     "sessionize",
     "similarity",
     "summarize",
+    "update",
 ]
 
 File = str | PathLike[str]
@@ -148,6 +152,43 @@ def analyze(
         analyse = partial(run.analyze, source, chosen, workspace, earlier._analysis if earlier else None)
         analysis = run.with_warnings(lambda: with_answers(analyse()), [*source.files, *source.left_out])
     return Result(analysis, source.files, workspace.output)
+
+
+def update(
+    inputs: Any,
+    output: File,
+    *,
+    keep: str | None = None,
+    refit: bool = False,
+    reset: Texts = (),
+    config: File | None = None,
+    memory: int | str | None = None,
+    scheduler: Any = None,
+    spill_dir: File | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Add the lines that are new to a history, which is a result that grows, and give the whole of it.
+
+    Parameters
+    ----------
+    inputs
+        As for `analyze`. Each line counts once, however often it is met. None stands for the last call's inputs.
+    output
+        The history's folder. The first call makes it.
+    keep
+        How long to keep visits, such as "13mo". By default, for ever.
+    refit
+        Learn the site and its kinds of visit afresh, and apply them to the past.
+    reset
+        The names of remembered options that go back to their defaults.
+    config, memory, scheduler, spill_dir, progress, **options
+        As for `analyze`. The history remembers the options and `keep`.
+    """
+    request = Request(inputs, config, options, keep, [reset] if isinstance(reset, str) else reset, refit)
+    with Workspace(memory, scheduler, spill_dir, progress) as workspace:
+        history.update(Path(output).expanduser(), request, workspace)
+    return load(output)
 
 
 def summarize(views: Any, labels: Any = None, *, config: File | None = None, **options: Unpack[Options]) -> Result:  # type: ignore[misc]

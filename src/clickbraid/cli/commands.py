@@ -57,6 +57,42 @@ def analyze(
 
 
 @app.command()
+@takes(CLUSTERS, VISITS, STRANDS, READING, RESOURCES)
+def update(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The history's folder.")],
+    inputs: Annotated[list[str] | None, typer.Argument(metavar="INPUT...", help="As last time unless given.")] = None,
+    keep: Annotated[str | None, typer.Option(metavar="TIME", help="Forget older visits, such as 13mo.")] = None,
+    refit: Annotated[bool, typer.Option("--refit", help="Learn the site and its kinds of visit afresh.")] = False,
+    reset: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Forget a remembered option.")] = None,
+    quiet: Quiet = False,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Add the lines that are new to a result that grows. It remembers its inputs and options."""
+    with running(quiet or not sys.stdout.isatty(), options.pop("threads")) as terminal:
+        from clickbraid.engine.workspace import Workspace
+        from clickbraid.history import update as history
+        from clickbraid.history.options import Request
+        from clickbraid.store.folder import REPORT, SUMMARY
+
+        resources = {name: options.pop(name) for name in ("memory", "scheduler", "spill_dir")}
+        with Workspace(**resources, progress=terminal.progress) as workspace:
+            lines = history.update(
+                output, Request(inputs, options.pop("config"), options, keep, reset or (), refit), workspace
+            )
+        terminal.end_progress()
+        if as_json:
+            sys.stdout.buffer.write((output / SUMMARY).read_bytes())
+            return
+        if lines and not terminal.out.quiet:
+            from clickbraid.report.terminal import print_summary
+            from clickbraid.result import load
+
+            print_summary(load(output).summary, terminal.out)
+        terminal.say(f"Added {lines:,} new lines. The report is in {output / REPORT}")
+
+
+@app.command()
 def demo(output: Folder = Path("clickbraid-demo"), quiet: Quiet = False, as_json: AsJson = False) -> None:
     """Analyze a simulated shop's log."""
     with running(quiet) as terminal, TemporaryDirectory() as folder:

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -14,20 +15,33 @@ from clickbraid.engine.run import Analysis
 from clickbraid.errors import InputError
 from clickbraid.records import FORMAT_VERSION
 from clickbraid.report import render_report
-from clickbraid.store.folder import FAILURES, MODEL, REPORT, SESSIONS, SUMMARY, VIEWS, holds_result, reading, replacing
+from clickbraid.store.folder import (
+    FAILURES,
+    FILES,
+    MODEL,
+    REPORT,
+    SESSIONS,
+    SUMMARY,
+    VIEWS,
+    holds_result,
+    reading,
+    replacing,
+)
 from clickbraid.store.format import decode_model, encode_model, encode_summary
+from clickbraid.store.generations import CURRENT, PRIVATE, check_generation, current_generation, damaged, new_file
 from clickbraid.store.migration import from_version_1
 from clickbraid.summary import Summary
 from clickbraid.tables.files import holds_ids, keep_private, writing_to
 from clickbraid.urls.public import learn_public, shareable_pattern
 
 DROP_PATHS = "drop_paths"
+MOST_HELD_BYTES = 256 << 20  # A larger table of a history is read from its files, and so only until the next update.
+DAMAGE = (OSError, ValueError, LookupError, TypeError, RecursionError, pl.exceptions.PolarsError)
 
 
 def store(analysis: Analysis, folder: Path) -> None:
     """Write every file of a result, replacing an earlier one all at once."""
     with writing_to(folder, "-o"), replacing(folder) as draft:
-        (draft / MODEL).write_bytes(encode_model(analysis.model))
         patterns = analysis.model.options.get(DROP_PATHS, [])
         is_cut = any(shareable_pattern(pattern) != pattern for pattern in patterns)
         for name, table in ((VIEWS, analysis.views), (SESSIONS, analysis.sessions)):
@@ -36,36 +50,63 @@ def store(analysis: Analysis, folder: Path) -> None:
         analysis.views.sink_parquet(draft / VIEWS, metadata={DROP_PATHS: json.dumps(patterns)} if is_cut else None)
         analysis.sessions.sink_parquet(draft / SESSIONS)
         analysis.failures.sink_parquet(draft / FAILURES)
-        (draft / REPORT).write_bytes(render_report(analysis.summary).encode())
-        (draft / SUMMARY).write_bytes(encode_summary(analysis.summary))
+        store_shared(analysis.summary, analysis.model, draft)
+
+
+def store_shared(summary: Summary, model: SiteModel, draft: Path) -> None:
+    """Write the three files that are made to be shared."""
+    new_file(draft / MODEL).write_bytes(encode_model(model))
+    new_file(draft / REPORT).write_bytes(render_report(summary).encode())
+    new_file(draft / SUMMARY).write_bytes(encode_summary(summary))
 
 
 def restore(folder: Path) -> Analysis:
     """Open a result. Its tables are read as they are needed, and stay readable if a later run replaces the folder."""
+    while generation := current_generation(folder):
+        try:
+            analysis = _open(folder, {name: generation / name for name in FILES})
+            check_generation(generation, private=False)
+            if current_generation(folder) == generation:
+                return analysis
+        except InputError:
+            raise
+        except DAMAGE as error:
+            if current_generation(folder) == generation:  # Otherwise an update has ended meanwhile.
+                raise damaged(folder, error) from error
     if not holds_result(folder):
-        raise InputError(f"{folder} holds no clickbraid result. Name a folder that `analyze` wrote.")
+        raise InputError(f"{folder} holds no clickbraid result. Name a folder that `analyze` or `update` wrote.")
     with reading(folder) as files:
         try:
-            summary = msgspec.json.decode(files[SUMMARY].read_bytes())
-            stored = msgspec.msgpack.decode(files[MODEL].read_bytes())
-            version = max(summary["format_version"], stored["format_version"])
-            if version <= FORMAT_VERSION:
-                summary, model = (
-                    from_version_1(summary, stored["model"]) if version == 1 else (summary, stored["model"])
-                )
-                tables = [_scan(files[name]) for name in (VIEWS, SESSIONS, FAILURES)[: 2 if version == 1 else 3]]
-                site = _completed(decode_model(model), tables[0], files[VIEWS])
-                return Analysis(msgspec.convert(summary, Summary), site, *tables)
-        except (OSError, ValueError, LookupError, TypeError, RecursionError, pl.exceptions.PolarsError) as error:
+            return _open(folder, files)
+        except InputError:
+            raise
+        except DAMAGE as error:
             raise InputError(f"The result in {folder} is damaged ({error}). Run `analyze` again.") from error
-    raise InputError(
-        f"The result in {folder} has format version {version}, and this release of clickbraid reads versions up to "
-        f"{FORMAT_VERSION}. Upgrade clickbraid."
-    )
+
+
+def _open(folder: Path, files: dict[str, Path]) -> Analysis:
+    summary = msgspec.json.decode(files[SUMMARY].read_bytes())
+    stored = msgspec.msgpack.decode(files[MODEL].read_bytes())
+    version = max(summary["format_version"], stored["format_version"])
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"The result in {folder} has format version {version}, and this release of clickbraid reads versions up "
+            f"to {FORMAT_VERSION}. Upgrade clickbraid."
+        )
+    summary, model = from_version_1(summary, stored["model"]) if version == 1 else (summary, stored["model"])
+    views, sessions = _scan(files[VIEWS]), _scan(files[SESSIONS])
+    failures = [] if version == 1 else [_scan(files[FAILURES]).drop("position", strict=False)]
+    site = _completed(decode_model(model), views, files[VIEWS])
+    return Analysis(msgspec.convert(summary, Summary), site, views, sessions, *failures)
 
 
 def _completed(model: SiteModel, views: pl.LazyFrame, file: Path) -> SiteModel:
     """Add what only the table of views holds: the whole `drop_paths`, and for an older result, what is public."""
+    if file.is_dir():  # A history has them among its private files.
+        with suppress(PermissionError):
+            whole = msgspec.msgpack.decode(file.with_name(PRIVATE).joinpath(MODEL).read_bytes())["model"]["options"]
+            model = replace(model, options=whole)
+        return model
     with file.open("rb") as stream:
         patterns = pl.read_parquet_metadata(stream).get(DROP_PATHS)
     if patterns:
@@ -74,6 +115,11 @@ def _completed(model: SiteModel, views: pl.LazyFrame, file: Path) -> SiteModel:
 
 
 def _scan(file: Path) -> pl.LazyFrame:
+    if file.is_dir():  # A history's table has too many files to keep them open.
+        days = sorted(file.glob("*.parquet"))
+        if sum(day.stat().st_size for day in days) <= MOST_HELD_BYTES:
+            return pl.scan_parquet([day.read_bytes() for day in days])
+        return pl.scan_parquet([file.parent.with_name(CURRENT) / file.name / day.name for day in days], glob=False)
     # Polars keeps the file open. Windows would then refuse to replace it, so there it is read.
     with file.open("rb") as stream:
         table = pl.scan_parquet(io.BytesIO(stream.read()) if os.name == "nt" else stream)

@@ -6,6 +6,7 @@ They are then moved into place. Whoever finds `READY` still there, after a kill,
 
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from filelock import FileLock
 
 from clickbraid.errors import OptionError
 from clickbraid.read.inputs import RESULT_FILES
+from clickbraid.store.generations import current_generation
 from clickbraid.tables.files import check_can_hold_files, spare_inputs
 
 MODEL, VIEWS, SESSIONS, FAILURES, REPORT, SUMMARY = FILES = RESULT_FILES
@@ -26,6 +28,8 @@ def holds_result(folder: Path) -> bool:
 
 def check_folder(folder: Path, inputs: Iterable[str] = ()) -> None:
     """Refuse a folder in which a result would overwrite anything but an earlier result."""
+    if current_generation(folder):
+        raise OptionError(f"{folder} holds a history, which only `update` may change. Choose another folder.")
     check_can_hold_files(folder)
     spare_inputs((folder / name for name in FILES), inputs)
     in_the_way = [name for name in FILES if (folder / name).exists()]
@@ -62,8 +66,13 @@ def reading(folder: Path) -> Iterator[dict[str, Path]]:
     """Gives the files of one whole result, which no run replaces during the block."""
     with ExitStack() as stack:
         with suppress(OSError):  # A folder that can't be written can still be read.
-            stack.enter_context(FileLock(folder / LOCK))
-            _finish(folder)
+            if sys.platform == "win32" or (folder / READY).exists():
+                stack.enter_context(FileLock(folder / LOCK))
+                _finish(folder)
+            else:  # This lock writes nothing.
+                import fcntl
+
+                fcntl.flock(stack.enter_context((folder / LOCK).open("rb")), fcntl.LOCK_SH)
         yield {name: ready if (ready := folder / READY / name).exists() else folder / name for name in FILES}
 
 

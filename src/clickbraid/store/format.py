@@ -103,8 +103,8 @@ def encode_summary(summary: Summary) -> bytes:
     return msgspec.json.format(msgspec.json.encode(summary), indent=1) + b"\n"
 
 
-def encode_model(model: SiteModel) -> bytes:
-    tree = _tree(shareable_model(model))
+def encode_model(model: SiteModel, *, shareable: bool = True) -> bytes:
+    tree = _tree(shareable_model(model) if shareable else model)
     return msgspec.msgpack.encode({"format_version": FORMAT_VERSION, "model": tree}, enc_hook=pack_table)
 
 

@@ -1,0 +1,210 @@
+"""Keeping a history's model up to date, and its tables in step with the model."""
+
+from collections.abc import Collection
+from enum import Enum, auto
+
+import polars as pl
+from msgspec.structs import replace
+
+from clickbraid.clusters import UNCLASSIFIED
+from clickbraid.engine.edits import describe_clusters, extend_clusters
+from clickbraid.engine.fitting import Sample, fit_clusters, fit_paths, fit_public, fit_sessions
+from clickbraid.engine.model import Edits, SiteModel
+from clickbraid.engine.settings import ModelOptions, Settings, stage_options
+from clickbraid.engine.workspace import Workspace
+from clickbraid.errors import warn, warnings_to
+from clickbraid.history.days import UNDATED, day_of
+from clickbraid.history.requests import EVIDENCE_DAYS, Arrival
+from clickbraid.history.state import History, State
+from clickbraid.history.tables import replace_visits, restate
+from clickbraid.history.visits import gather, judge
+from clickbraid.sessions import Sessionizer
+from clickbraid.sessions.health import check_addresses
+from clickbraid.sessions.options import SAMPLE_VIEWS
+from clickbraid.summary import Goals, find_goals
+from clickbraid.summary.change import add_new_kinds
+from clickbraid.summary.profiles.labels import Wording
+
+RELEARNING_GROWTH = 1.25  # A young model is learned again when there are this many times the requests.
+FEW_REQUESTS = 200_000  # So many take about as long as starting up, so they are all judged afresh every night.
+SETTLING_VISITS = 1000  # Kinds keep their ids and names once they were learned from so many visits of several pages.
+WEEK = 7
+LEAST_VIEWS_TO_CHECK = 500  # A shorter night says too little about the log's health.
+
+
+class Lesson(Enum):
+    """How much a run learns. The first two then go through all stored requests again."""
+
+    EVERYTHING = auto()
+    CLEANING = auto()  # How pages are named and robots are told.
+    NORMS = auto()  # Only the latter, from the last weeks. Robots and browsers change.
+    NEWS = auto()  # Only new public pages and new kinds, as a run against a baseline does.
+
+
+def lesson_due(state: State, model: SiteModel | None, *, refit: bool) -> Lesson:
+    """A history is young while it still has all its requests, and more of them would teach it more."""
+    is_young = state.closed < 0 and not state.learned.enough
+    if refit or not model or (is_young and _has_grown(state) and not state.learned.settled):
+        return Lesson.EVERYTHING
+    if not model.cleaning or (is_young and (_has_grown(state) or state.requests <= FEW_REQUESTS)):
+        return Lesson.CLEANING
+    return Lesson.NORMS if state.end >= state.learned.day + WEEK else Lesson.NEWS
+
+
+def _has_grown(state: State) -> bool:
+    return state.requests >= RELEARNING_GROWTH * state.learned.requests
+
+
+def goals_of(model: SiteModel, settings: Settings) -> Goals:
+    """A goal must mean the same every night, whichever groups that night's views have."""
+    return find_goals(settings.model.goals, model.public.names.to_frame("group"), model.groups)
+
+
+def learn_and_apply(
+    history: History,
+    known: SiteModel | None,
+    lesson: Lesson,
+    arrival: Arrival,
+    sessionizer: Sessionizer,
+    settings: Settings,
+    workspace: Workspace,
+) -> SiteModel:
+    """Learn what is due, and find the visits that the arrival or the lesson can have changed."""
+    state, all_again = history.state, lesson in (Lesson.EVERYTHING, Lesson.CLEANING)
+    revised = arrival._replace(days={*history.requests.days}) if all_again else arrival
+    gathered = taught = gather(history, revised, sessionizer, workspace, everyone=all_again)
+    if lesson is Lesson.NORMS:
+        latest = Arrival({state.end} if state.learned.enough else {*history.requests.days}, since=2**63 - 1)
+        taught = gather(history, latest, sessionizer, workspace, everyone=True)
+
+    workspace.progress("Learning the site", 0, 1)
+    kept = known if lesson is Lesson.NEWS else known and replace(known, cleaning=None)
+    warnings: list[str] = []
+    with warnings_to(warnings.append):
+        model, sample = fit_sessions(
+            taught.partitions, sessionizer, settings, None if lesson is Lesson.EVERYTHING else kept
+        )
+        if lesson is Lesson.EVERYTHING:
+            model = _learn_kinds(model, sample, settings, state)
+    if known and lesson is not Lesson.EVERYTHING:
+        if lesson is Lesson.NORMS and known.cleaning and model.cleaning:  # Pages keep their names.
+            model = replace(model, cleaning=replace(model.cleaning, pages=known.cleaning.pages), groups=known.groups)
+        first_day = state.end - WEEK + 1 if lesson is Lesson.NORMS else min(arrival.days)
+        model = _with_new_kinds(model, sample, first_day, history, settings)
+
+    goals = goals_of(model, settings)
+    if known and history.views.days:
+        restate(history, _outdated_days(history, known, model, lesson), model, goals, workspace)
+    judged = judge(gathered, sessionizer, model, goals, workspace)
+    replace_visits(judged, history, workspace)
+    warnings += check_addresses([tally for part in judged for tally in part.applied.ledger.clients]) * all_again
+
+    if lesson is not Lesson.NEWS:
+        state.learned.day, state.learned.warnings = state.end, warnings
+    elif len(sample.views) >= LEAST_VIEWS_TO_CHECK:
+        warn(*warnings)
+    if all_again:
+        views = sum(day.views for day in state.days.values() if day.requests)
+        days = history.requests.days
+        if lesson is Lesson.EVERYTHING or _has_grown(state):
+            state.learned.requests = state.requests
+        state.learned.enough = views >= SAMPLE_VIEWS[settings.sessions.rules] and (len(days) >= WEEK or UNDATED in days)
+    return model
+
+
+def _learn_kinds(model: SiteModel, sample: Sample, settings: Settings, state: State) -> SiteModel:
+    model, views = fit_paths(model, sample.views, settings.model)
+    model, assigned = fit_clusters(model, views, settings.model)
+    state.learned.settled = (
+        int((views.group_by("session").agg(pl.col("page").n_unique())["page"] > 1).sum()) >= SETTLING_VISITS
+    )
+    state.learned.unclassified = float((assigned["cluster"] == UNCLASSIFIED).sum() / max(len(assigned), 1))
+    state.learned.names = [] if model.edits.places else _learned_names(model, 0)
+    return model
+
+
+def _learned_names(model: SiteModel, first: int) -> list[str]:
+    return [(*profile.learned_names, profile.name)[0] for profile in model.profiles.clusters[first:]]
+
+
+def _with_new_kinds(
+    model: SiteModel, sample: Sample, first_day: int, history: History, settings: Settings
+) -> SiteModel:
+    """Add the kinds that the sample has from some day on, and that the weeks before it had not."""
+    earlier = [day for day in history.views.days if day < first_day or day == UNDATED][-EVIDENCE_DAYS:]
+    views = sample.views.filter(day_of(sample.views).first().over("session") >= first_day)
+    if not earlier or views.is_empty() or not (history.state.learned.settled or history.state.closed >= 0):
+        return model
+    views = model.complete(model.separate(views))
+    clusters = add_new_kinds(views, model.clusters, history.views.whole(earlier), settings.model.seed, model.public)
+    if clusters.n_clusters == model.clusters.n_clusters:
+        return model
+    extended, _ = extend_clusters(model, views, clusters)
+    if history.state.learned.names:
+        history.state.learned.names += _learned_names(extended, len(model.profiles.clusters))
+    return extended
+
+
+def _outdated_days(history: History, known: SiteModel, model: SiteModel, lesson: Lesson) -> Collection[int]:
+    """The days whose stored visits the new model would describe otherwise, and that are not found again anyway."""
+    if lesson is Lesson.EVERYTHING:
+        return [day for day in history.views.days if day <= history.state.closed]
+    if model.clusters.n_clusters > known.clusters.n_clusters:
+        return history.views.days
+    return regrouped_days(history, known, model)
+
+
+def regrouped_days(history: History, known: SiteModel, model: SiteModel) -> Collection[int]:
+    """The days with a page whose group was too rare to be named, and no longer is."""
+    if len(model.public.names) == len(known.public.names):
+        return []
+    days = history.views.days
+    unnamed = pl.col("group").str.contains("{rare}", literal=True)
+    scans = (
+        scan.filter(unnamed).select("page", "group").unique().with_columns(day=day)
+        for day, scan in zip(days, history.views.scan(), strict=True)
+    )
+    pages = pl.concat(scans).collect()
+    return set(pages.filter(model.groups_of(pages["page"]) != pages["group"])["day"])
+
+
+def edit_kinds(history: History, known: SiteModel, settings: Settings, workspace: Workspace) -> SiteModel:
+    """Apply other goals, names, labels, splits or defined kinds to the model and to the whole past."""
+    learned, options = history.state.learned, settings.model
+    before, views = stage_options(ModelOptions, known.options), _sample_of_views(history)
+    model = fit_public(known, views, settings)
+    if (before.names, before.labels, before.split, before.kinds) != (
+        options.names,
+        options.labels,
+        options.split,
+        options.kinds,
+    ):
+        views = views.with_columns(group=model.groups_of(views["page"]))
+        titles = {
+            key: title for key, title in model.profiles.wording.titles.items() if title not in before.labels.values()
+        }
+        model = replace(model, edits=Edits(), profiles=replace(model.profiles, wording=Wording(titles)))
+        assigned = model.clusters.assign(views)
+
+        def names_with(labels: dict[str, str]) -> list[str]:
+            with warnings_to(lambda _: None):
+                return _learned_names(describe_clusters(model, views, assigned, ModelOptions(labels=labels))[0], 0)
+
+        if before.labels != options.labels or not learned.names:  # A name changes only if it has such a label in it.
+            old, new = names_with(before.labels), names_with(options.labels)
+            learned.names = [
+                name if was == now or name in options.names else now
+                for name, was, now in zip(learned.names or old, old, new, strict=True)
+            ]
+        model, _ = describe_clusters(model, views, assigned, options, learned.names)
+        learned.settled |= bool(options.names or options.split)  # They refer to the kinds as they are.
+    restate(history, history.views.days, model, goals_of(model, settings), workspace)
+    return model
+
+
+def _sample_of_views(history: History) -> pl.DataFrame:
+    """A sample of whole visits from all through the history, numbered in order."""
+    views = history.views.whole()
+    every = max(sum(day.views for day in history.state.days.values()) // SAMPLE_VIEWS["default"], 1)
+    sample = views.filter(pl.col("visitor") % every == 0).collect()
+    return sample.with_columns(pl.col("session").rle_id().cast(pl.Int64))

@@ -1,0 +1,229 @@
+"""Screening a night's new lines, and keeping what is left of them for as long as it can matter."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+import polars as pl
+
+from clickbraid.engine.ledger import Ledger
+from clickbraid.engine.reading import ScreenedChunk, Screener, metered
+from clickbraid.engine.repeats import FILE, find_repeats
+from clickbraid.engine.settings import Settings
+from clickbraid.engine.spill import Collector, Fragment, KeyRange
+from clickbraid.engine.workspace import Workspace
+from clickbraid.errors import warn
+from clickbraid.history.days import UNDATED, DayTable, day_of, near
+from clickbraid.history.secret import keyed_column, pseudonymised
+from clickbraid.history.state import History, State, add_counts, today
+from clickbraid.read import Chunk, Input, read_chunks
+from clickbraid.read.blocks import OFFSET_BITS
+from clickbraid.read.inputs import first_rows
+from clickbraid.records import pack, unpack
+from clickbraid.schema import REQUESTS, InputType
+from clickbraid.sessions import Sessionizer, sessionizer_for
+from clickbraid.sessions.clients import Clients
+from clickbraid.sessions.cookies import Cookies
+from clickbraid.sessions.health import check_reading
+
+EVIDENCE_DAYS = 28  # A visitor is judged by its requests within so many days. They are kept for as long.
+LEARNING_DAYS = 91  # A small site's are kept longer, since four weeks of them teach too little.
+LEAST_UNREADABLE = 10  # Fewer lines than this are worth no warning, however short the night.
+LONGEST_DELAY = 3 * 24  # In hours. Older lines are an archive, and not a server that is behind.
+ALL_DETAILS = 255  # What is stored already is the original, whatever its file logged.
+
+
+class Arrival(NamedTuple):
+    """The `days` that got new requests, whose positions are all `since` this one, out of so many `lines`."""
+
+    days: set[int]
+    since: int
+    lines: int = 0
+
+
+class Read(NamedTuple):
+    """What is left of an input. `chunks` have each one's ledger, and its `lines` by `day`, `hour` and any `reason`."""
+
+    rows: list[Fragment]
+    prints: list[Fragment]
+    parts: list[pl.DataFrame]
+    chunks: list[tuple[Ledger, pl.DataFrame]]
+
+
+def stored_sessionizer(state: State, settings: Settings) -> Sessionizer:
+    """The rules for a history's input, which tell its clients apart as they always have."""
+    assert state.kind
+    sessionizer = sessionizer_for(state.kind, settings.sessions, settings.pages)
+    with suppress(msgspec.DecodeError):  # None are stored yet, or another release has stored others.
+        return replace(sessionizer, clients=unpack(state.clients, Clients))
+    return sessionizer
+
+
+def add_requests(source: Input, history: History, settings: Settings, workspace: Workspace) -> Arrival:
+    """Screen an input, store what is left, and enter the rest in the account of each day."""
+    state, since = history.state, source.pieces[0].parts[0].number << OFFSET_BITS
+    sessionizer = stored_sessionizer(state, settings)
+    clients = _settled(sessionizer.clients, sessionizer.prepare(partial(first_rows, source)).clients)
+    screener = Screener(replace(sessionizer, clients=clients), source.type)
+    state.clients, state.columns, state.tracker = pack(clients), source.columns, source.tracker
+
+    first = read = _read(source, screener, history, workspace)
+    if repeats := _find_repeats(first, since, history, workspace):
+        read = _read(source, screener._replace(repeats=repeats), history, workspace)
+    ledger = _enter(read, state)
+    if ledger.rejected.total() >= LEAST_UNREADABLE:
+        warn(*check_reading(ledger.lines, ledger.rejected, sessionizer.advise))
+    warn(*ledger.warnings)
+
+    for day, prints in _by_day(first.prints):
+        history.prints.append(day, prints.select("request", "moment", file=FILE))
+    days = set()
+    for day, rows in _by_day(read.rows):
+        history.requests.append(day, rows)
+        state.day(day).requests += len(rows)
+        state.day(day).added = today()
+        days.add(day)
+    return Arrival(days, since, ledger.lines)
+
+
+def _settled(known: Clients, tonight: Clients) -> Clients:
+    """What the traffic has shown stays so, or returning visitors would get new keys. Tonight's fills in the rest."""
+    ids = {name: column for name, column in known.cookies.columns.items() if column}
+    placeholders = tuple(sorted({*known.cookies.placeholders, *tonight.cookies.placeholders}))
+    free = {name: column for name, column in tonight.cookies.columns.items() if column not in ids.values()}
+    is_open = known.proxies.are_proxies is None and known.proxies.depth is None
+    return Clients(
+        tonight.proxies if is_open else known.proxies, Cookies(known.cookies.columns | free | ids, placeholders)
+    )
+
+
+def _read(source: Input, screener: Screener, history: History, workspace: Workspace) -> Read:
+    rows, prints = Collector(workspace.store(), "position"), Collector(workspace.store(), "request")
+    parts, chunks = [], []
+    dated = read_chunks(source, then=partial(_screen, screener=screener, secret=history.secret))
+    for chunk in metered(dated, source, workspace):
+        rows.add(chunk.rows)
+        chunks.append((chunk.ledger, chunk.dropped))
+        if chunk.prints:
+            prints.add(chunk.prints.lines)
+            parts.append(chunk.prints.files)
+    return Read(rows.finish(), prints.finish(), parts, chunks)
+
+
+def _screen(chunk: Chunk, screener: Screener, secret: bytes) -> ScreenedChunk:
+    """A screened chunk as it is stored, with a `day` for each row. `dropped` gives way to a tally of all its lines."""
+    screened, lines = screener.screen_chunk(chunk), chunk.rows
+    hour = pl.col("time").dt.hour().fill_null(0) if "time" in lines.columns else 0
+    lines = lines.select("position", day_of(lines), hour=hour)
+
+    def dated(table: pl.DataFrame) -> pl.DataFrame:
+        return table.with_columns(lines["day"][lines["position"].search_sorted(table["position"])])
+
+    rows = pseudonymised(screened.rows, secret, screener.sessionizer.options.hosts)
+    rows = dated(rows.with_columns((pl.selectors.enum() | pl.selectors.categorical()).cast(pl.String)))
+    if prints := screened.prints:
+        prints = prints._replace(lines=dated(prints.lines).with_columns(keyed_column(prints.lines["request"], secret)))
+    tally = lines.join(screened.dropped, on="position", how="left").group_by("day", "hour", "reason").len("lines")
+    return screened._replace(rows=rows, prints=prints, dropped=tally)
+
+
+def _find_repeats(read: Read, since: int, history: History, workspace: Workspace) -> KeyRange | None:
+    """New lines that repeat others in another form or order, as overlapping exports do. One run would drop them too."""
+    days = {day for _, tally in read.chunks for day in tally["day"]}
+    store, earlier, parts = workspace.store(), [], [*read.parts]
+    for stored in history.prints.scan([UNDATED, *near(history.prints.days, days, 1)]):
+        prints = stored.with_columns(position=pl.col("file") * (1 << OFFSET_BITS), index=pl.lit(0, pl.UInt32)).collect()
+        files = prints.group_by("file").agg(
+            pl.first("index"), first=pl.first("position"), lines=pl.len(), start=pl.min("moment"), end=pl.max("moment")
+        )
+        parts.append(files.with_columns(details=pl.lit(ALL_DETAILS, pl.UInt8)))
+        earlier.append(store.keep(prints.drop("file"), "request"))
+    repeats = find_repeats([*earlier, *read.prints], pl.concat(parts, how="diagonal_relaxed"), workspace)
+    return repeats if repeats and len(repeats._replace(low=since).load()) else None
+
+
+def _enter(read: Read, state: State) -> Ledger:
+    """Add the lines that screening has settled to their days. What has no time goes to its chunk's first day."""
+    total, latest, delays = Ledger(), _last_hour(state), [0]
+    for ledger, tally in read.chunks:
+        total.add(ledger)
+        for day, hour, reason, lines in tally.iter_rows():
+            add_counts(state.day(day).hours, {hour: lines})
+            delays.append(latest - 24 * day - hour)
+            if reason:
+                add_counts(state.day(day).dropped, {reason: lines})
+                state.day(day).lines += lines
+        for (day, minutes), lines in ledger.offsets.items():
+            if day in state.days:
+                add_counts(state.days[day].offsets, {minutes: lines})
+    for ledger, tally in read.chunks:
+        account = state.day(min(tally["day"], default=state.end))
+        add_counts(account.rejected, ledger.rejected)
+        add_counts(account.robots, ledger.robots)
+        account.lines += ledger.rejected.total()
+    state.delays[state.end] = max(
+        hours for hours in (*delays, state.delays.get(state.end, 0)) if hours <= LONGEST_DELAY
+    )
+    return total
+
+
+def _last_hour(state: State) -> int:
+    return 24 * state.end + max(state.days[state.end].hours, default=0) if state.days else 0
+
+
+def _by_day(fragments: list[Fragment]) -> Iterator[tuple[int, pl.DataFrame]]:
+    """The rows in frames that fit in memory, each of one day."""
+    for fragment in fragments:
+        for (day,), rows in fragment.scan().collect().partition_by("day", as_dict=True, include_key=False).items():
+            yield day, rows
+
+
+def screened_types(sessionizer: Sessionizer, kind: InputType) -> dict[str, pl.DataType]:
+    """The columns that this release's screening always gives, with their types."""
+    moment = datetime(2000, 1, 1, tzinfo=UTC)
+    if kind == InputType.LOG:
+        rows = pl.DataFrame(
+            [(moment, "192.0.2.1", "GET", "/", None, 200, None, "Mozilla/5.0", 0)], REQUESTS, orient="row"
+        )
+    else:
+        rows = pl.DataFrame({"time": [moment], "user_id": "0", "page": "/", "user_agent": "Mozilla/5.0"})
+    return dict(sessionizer.screen(rows.with_columns(position=pl.lit(0, pl.Int64))).rows.schema)
+
+
+def close_days(history: History, days: list[int]) -> None:
+    """Delete some days' requests. Their visits stay as they are from now on."""
+    tables: tuple[DayTable, ...] = history.requests, history.outcomes
+    for table in tables:
+        table.remove(days)
+    for day in days:
+        history.state.days[day].requests = 0
+        history.state.closed = max(history.state.closed, day)
+
+
+def close_unusable_days(history: History, sessionizer: Sessionizer) -> None:
+    """After a release has changed the rules, close the days whose requests lack something that today's need."""
+    assert history.state.kind
+    types, days = screened_types(sessionizer, history.state.kind), history.requests.days
+    needed = types if history.state.kind == InputType.LOG else {"path": pl.String()}
+    try:
+        for scan in history.requests.scan():
+            scan.select(pl.col(name).cast(dtype) for name, dtype in needed.items()).collect()
+    except (pl.exceptions.ColumnNotFoundError, pl.exceptions.InvalidOperationError):
+        close_days(history, days)
+
+
+def close_old_days(history: History) -> None:
+    """Close the days that lie too far back to be evidence, once they have also waited that long for late lines."""
+    state, due = history.state, []
+    kept = EVIDENCE_DAYS if state.learned.enough else LEARNING_DAYS
+    for day in history.requests.days:
+        if day == UNDATED:
+            continue
+        if day >= state.end - kept or state.days[day].added >= today() - kept:
+            break  # A visit of this day may go on into the next.
+        due.append(day)
+    close_days(history, due)

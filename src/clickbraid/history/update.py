@@ -1,0 +1,178 @@
+"""A night's update: take the new lines, screen them, learn what is due, find their visits, and add it all up."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+import polars as pl
+from msgspec.structs import replace
+
+from clickbraid.engine.answers import with_answers
+from clickbraid.engine.ledger import Ledger, check_for_people
+from clickbraid.engine.model import SiteModel
+from clickbraid.engine.run import Analysis, facts_of
+from clickbraid.engine.settings import heritable, settings_of
+from clickbraid.engine.sharing import shareable_warnings
+from clickbraid.engine.workspace import Workspace
+from clickbraid.errors import InputError, OptionError, warn, warnings_to
+from clickbraid.history.days import LAST_DAY, UNDATED
+from clickbraid.history.intake import Changed, find_changed, list_files, take_new_lines
+from clickbraid.history.learning import edit_kinds, goals_of, learn_and_apply, lesson_due
+from clickbraid.history.options import (
+    EDITS,
+    FOR_NEW_LINES,
+    ONLY_SHOWN,
+    Request,
+    first_kept,
+    inputs_of,
+    remember,
+    remembered_options,
+)
+from clickbraid.history.requests import Arrival, add_requests, close_old_days, close_unusable_days, stored_sessionizer
+from clickbraid.history.state import History, State, read_state, today
+from clickbraid.history.tables import STORED_FAILURES, forget
+from clickbraid.read.blocks import OFFSET_BITS
+from clickbraid.read.files import Spool
+from clickbraid.schema import FAILURES
+from clickbraid.store.files import store_shared
+from clickbraid.store.folder import check_folder, holds_result
+from clickbraid.store.generations import current_generation, damaged, next_generation, only_writer
+from clickbraid.summary import summarise
+from clickbraid.tables.zones import zone_of
+
+WARNING_FORGOTTEN_DAYS = 14  # A warning is given again only if it has not held for so long.
+
+
+def update(folder: Path, request: Request, workspace: Workspace) -> int:
+    """Add what is new to the history in a folder, or begin one. Gives the number of new lines."""
+    if not current_generation(folder):
+        check_folder(folder)
+        if holds_result(folder):
+            raise OptionError(f"{folder} holds a result of `analyze`, which can't grow. Name another folder.")
+    warnings: list[str] = []
+    try:
+        with only_writer(folder) as generation, warnings_to(warnings.append):
+            return _update(folder, generation, request, workspace, warnings)
+    finally:
+        warn(*warnings)
+
+
+def _update(folder: Path, generation: Path | None, request: Request, workspace: Workspace, warnings: list[str]) -> int:
+    """Only the `warnings` that are news are left in that list."""
+    state, secret = read_state(folder, generation)
+    stored, spool = msgspec.msgpack.encode(state), Spool()
+    options = remember(state, request)
+    files = list_files(inputs_of(state, request.inputs), folder, spool)
+    # Other options may make sense of a file that was left out.
+    changed, marks = find_changed(files, {} if options & FOR_NEW_LINES else state.marks, secret)
+    if generation and not changed and not request.refit and msgspec.msgpack.encode(state) == stored:
+        return 0
+    state.marks = marks
+    with next_generation(folder, generation) as (draft, number):
+        try:
+            history = History(draft, number, state, secret)
+            model, added = _grow(history, changed, options, request.refit, spool, workspace)
+            if model:
+                names = [file.name for file in files]
+                check_for_people(_ledger(state), names)
+                workspace.progress("Adding up", 0, 1)
+                _publish(history, model, names, warnings)
+        except pl.exceptions.PolarsError as error:
+            if generation and (cause := _unreadable_file(generation)):
+                raise damaged(folder, cause) from error
+            raise
+        news = list(_news(warnings, state))
+        history.write_state()
+    warnings[:] = news
+    return added
+
+
+def _grow(
+    history: History, changed: list[Changed], options: set[str], refit: bool, spool: Spool, workspace: Workspace
+) -> tuple[SiteModel | None, int]:
+    """Change the tables. Gives the model unless they are as they were, and the number of new lines."""
+    state, chosen = history.state, remembered_options(history.state)
+    settings, arrival = settings_of(chosen), Arrival(set(), state.files << OFFSET_BITS)
+    refit |= bool(options - FOR_NEW_LINES - EDITS - ONLY_SHOWN) or "hosts" in options
+    if refit:
+        state.clients = b""
+    source = take_new_lines(changed, history, settings.read, spool)
+    if not state.kind:
+        raise InputError("The input has no whole line yet. Run again when it has.")
+    model = (
+        history.read_model()
+        if source or refit or options or first_kept(state) > min(state.days.keys() - {UNDATED}, default=LAST_DAY)
+        else None
+    )
+    if model and not model.cleaning:
+        state.rules_changed = state.end
+        close_unusable_days(history, stored_sessionizer(state, settings))
+    if source:
+        arrival = add_requests(source, history, settings, workspace)
+    state.known = [lines if lines.day else replace(lines, day=state.end) for lines in state.known]
+    forget(history, first_kept(state))
+    close_old_days(history)
+    arrival = arrival._replace(days=arrival.days & {*history.requests.days})
+
+    if model and options & EDITS and not refit:
+        model = edit_kinds(history, model, settings, workspace)
+    if arrival.days or (refit and history.requests.days):
+        lesson = lesson_due(state, model, refit=refit)
+        sessionizer = stored_sessionizer(state, settings)
+        model = learn_and_apply(history, model, lesson, arrival, sessionizer, settings, workspace)
+    elif source and not model:
+        check_for_people(_ledger(state), source.files)
+    return model and replace(model, options=heritable(chosen)), arrival.lines
+
+
+def _ledger(state: State) -> Ledger:
+    total = Ledger()
+    for day, account in state.days.items():
+        counts = Counter(account.rejected), Counter(account.dropped)
+        offsets = Counter({(day, minutes): lines for minutes, lines in account.offsets.items()})
+        total.add(Ledger(account.lines, *counts, robots=Counter(account.robots), offsets=offsets))
+    return total
+
+
+def _publish(history: History, model: SiteModel, files: list[str], warnings: list[str]) -> None:
+    """Add up the whole history, and write its summary, report and model."""
+    state, settings = history.state, settings_of(remembered_options(history.state))
+    assert state.kind
+    if not history.failures.days:  # A glob needs a file to match.
+        history.failures.write(history.views.days[-1], pl.DataFrame(schema=STORED_FAILURES))
+    views, sessions, ledger = history.views.whole(), history.sessions.whole(), _ledger(state)
+    facts = facts_of(state.kind, files, ledger, model, settings)
+    facts = replace(facts, columns=state.columns, tracker=state.tracker)
+    facts = replace(facts, timezone=settings.read.timezone or zone_of(ledger.offsets))
+    summary = summarise(views, sessions, model.profiles, facts, goals_of(model, settings), model.public)
+    analysis = Analysis(summary, model, views, sessions, history.failures.whole().select(FAILURES.names()))
+    summary = with_answers(analysis).summary
+    warnings[:] = {_gist(text): text for text in (*state.learned.warnings, *warnings, *summary.warnings)}.values()
+    store_shared(replace(summary, warnings=shareable_warnings(warnings, files, model)), model, history.draft)
+    history.write_model(model)
+
+
+def _gist(warning: str) -> str:
+    """A warning without its counts, which differ from night to night. Its dates stay."""
+    return re.sub(r"(\d{4}-\d\d-\d\d)|[\d,.]+", r"\1", warning)
+
+
+def _news(warnings: list[str], state: State) -> Iterator[str]:
+    """The warnings that have not been given lately. The report has them all."""
+    lately = {gist: day for gist, day in state.warned.items() if day >= today() - WARNING_FORGOTTEN_DAYS}
+    for warning in warnings:
+        if _gist(warning) not in lately:
+            yield warning
+        lately[_gist(warning)] = today()
+    state.warned = lately
+
+
+def _unreadable_file(generation: Path) -> str | None:
+    for file in generation.rglob("*_*.parquet"):
+        try:
+            pl.read_parquet(file, glob=False)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            return f"{file.relative_to(generation)} can't be read"
+    return None
