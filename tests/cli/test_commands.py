@@ -40,10 +40,18 @@ def test_the_demo_names_its_clusters_and_its_report(tmp_path):
     assert printed.splitlines()[-1] == f"The report is in {tmp_path / 'report.html'}"
 
 
+def test_a_log_that_was_just_rotated_does_not_replace_its_baseline(shop_log, shop_result, tmp_path):
+    shop_result.save(tmp_path / "latest")
+    (tmp_path / "stub.log").write_bytes(b"".join(shop_log.read_bytes().splitlines(keepends=True)[-40:]))
+    ran = run("analyze", tmp_path / "stub.log", "-o", tmp_path / "latest", "--baseline", tmp_path / "latest")
+    assert (ran.exit_code, "was left as it is" in ran.stderr) == (1, True)
+    assert json.loads((tmp_path / "latest" / "summary.json").read_bytes())["lines"] == shop_result.summary.lines
+
+
 def test_a_cron_job_can_use_its_output_as_its_baseline_from_the_first_run(shop_log, tmp_path):
     runs = [run("analyze", shop_log, "-o", tmp_path, "--baseline", tmp_path, "--quiet") for _ in range(2)]
     assert "nothing to compare with" in runs[0].stderr
-    assert (runs[1].exit_code, runs[1].output) == (0, "")
+    assert (runs[1].exit_code, runs[1].stdout, "The baseline overlaps" in runs[1].stderr) == (0, "", True)
     changes = [cluster["change"] for cluster in json.loads((tmp_path / "summary.json").read_bytes())["clusters"]]
     assert {(change["before"] == change["after"], change["significant"]) for change in changes} == {(True, False)}
 

@@ -12,7 +12,7 @@ from clickbraid.cli.evaluate import evaluate
 from clickbraid.cli.options import CLUSTERS, READING, RESOURCES, STRANDS, VISITS, AsJson, Folder, Inputs, Quiet, takes
 from clickbraid.cli.questions import questions
 from clickbraid.cli.terminal import Terminal, running
-from clickbraid.errors import warn
+from clickbraid.errors import InputError, warn
 
 DEMO_LINES, DEMO_GOAL = 120_000, "/checkout/thanks"
 
@@ -108,9 +108,13 @@ def _analyze(terminal: Terminal, inputs: list[str], output: Path, as_json: bool,
     from clickbraid.report.terminal import print_summary
     from clickbraid.store.folder import check_folder
     from clickbraid.store.format import encode_summary
+    from clickbraid.summary.change import is_stub
 
     check_folder(output, inputs)
     result = analyze(inputs, progress=terminal.progress, **options)
+    baseline = options.get("baseline")
+    if baseline and baseline.resolve() == output.resolve() and (reason := is_stub(result.summary.baseline)):
+        raise InputError(f"{reason} So {output} was left as it is. Give the rotated log, or write to another folder.")
     report = result.save(output)
     terminal.end_progress()
     if as_json:

@@ -30,7 +30,7 @@ from clickbraid.read.blocks import MAX_LINE, OFFSET_BITS, FileRange, Segment
 from clickbraid.read.chunks import RowBatch, blocks_of, open_parquet, read_block
 from clickbraid.read.fields import padded
 from clickbraid.read.files import File, Spool, find_files
-from clickbraid.read.inputs import open_files, without_results
+from clickbraid.read.inputs import _without_results, open_files
 from clickbraid.read.layouts import TableLayout
 from clickbraid.read.logs import DIRECTIVE
 from clickbraid.store.generations import new_file
@@ -65,7 +65,7 @@ def list_files(inputs: Any, output: Path, spool: Spool) -> list[File]:
         file = spool.write([], "The data frame")
         as_frame(inputs, needs=(), name="The input").select(pl.exclude(pl.Object)).write_parquet(file.path)
         return [file._replace(size=Path(file.path).stat().st_size)]
-    files = without_results(find_files(inputs, spool))
+    files = _without_results(find_files(inputs, spool))
     return [file for file in files if not (file.is_local and _is_within(file.path, output))]
 
 
@@ -187,9 +187,11 @@ def _snapshot(part: FileRange, growing: set[str], history: History, options: Rea
         else:
             stretches = _lines_to_take(part, part.file.path in growing, options, ends)
             part = part._replace(file=spool.write(_packed(hashed(stretches, part)), part.file.name))
-    if not (count := store.stat().st_size // HASH.itemsize):
-        return Snapshot(part, None, False in ends)
-    return Snapshot(part, Lines(store.name, 0, count, int(np.fromfile(store, HASH, 1)[0]), True in ends), False in ends)
+    lines = None
+    if store.stat().st_size:
+        stored = np.memmap(store, HASH, "r")
+        lines = Lines(store.name, 0, len(stored), int(stored[0]), isal_zlib.crc32(stored.data), True in ends)
+    return Snapshot(part, lines, False in ends)
 
 
 def _rows_as_lines(part: FileRange) -> Iterator[bytes]:

@@ -10,8 +10,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from isal.isal_zlib import crc32
 
 from clickbraid.records import Record
+from clickbraid.store.generations import DamageError
 
 HASH = np.dtype("<u8")
 FILTER_SIZE = 1 << 20
@@ -29,6 +31,7 @@ class Lines(Record, frozen=True):
     start: int
     count: int
     first: int
+    checksum: int
     open_end: bool
     day: int = 0
 
@@ -62,7 +65,8 @@ def _candidates(files: Sequence[Lines], first_new: int, folder: Path) -> Iterato
             beginning[lines.first].append(inner)
             may_begin[lines.first % FILTER_SIZE] = True
         for outer in searched if beginning else ():
-            hashes = files[outer].hashes(folder)
+            if crc32((hashes := files[outer].hashes(folder)).data) != files[outer].checksum:
+                raise DamageError(f"{files[outer].store} has changed")
             for first in np.unique(hashes[may_begin[hashes.view(np.int64) & (FILTER_SIZE - 1)]]).tolist():
                 yield from ((outer, inner) for inner in beginning.get(first, ()) if inner != outer)
 

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from clickbraid.engine.ledger import Ledger
 from clickbraid.engine.reading import ScreenedChunk, Screener, metered
-from clickbraid.engine.repeats import FILE, find_repeats
+from clickbraid.engine.repeats import COMPARED, FILE, find_repeats
 from clickbraid.engine.settings import Settings
 from clickbraid.engine.spill import Collector, Fragment, KeyRange
 from clickbraid.engine.workspace import Workspace
@@ -20,6 +21,7 @@ from clickbraid.errors import warn
 from clickbraid.history.days import UNDATED, DayTable, day_of, near
 from clickbraid.history.secret import keyed_column, pseudonymised
 from clickbraid.history.state import History, State, add_counts, today
+from clickbraid.kernels.hashing import mix
 from clickbraid.read import Chunk, Input, read_chunks
 from clickbraid.read.blocks import OFFSET_BITS
 from clickbraid.read.inputs import first_rows
@@ -29,6 +31,7 @@ from clickbraid.sessions import Sessionizer, sessionizer_for
 from clickbraid.sessions.clients import Clients
 from clickbraid.sessions.cookies import Cookies
 from clickbraid.sessions.health import check_reading
+from clickbraid.tables.distinct import encode, stable_hash
 
 EVIDENCE_DAYS = 28  # A visitor is judged by its requests within so many days. They are kept for as long.
 LEARNING_DAYS = 91  # A small site's are kept longer, since four weeks of them teach too little.
@@ -126,9 +129,20 @@ def _screen(chunk: Chunk, screener: Screener, secret: bytes) -> ScreenedChunk:
     rows = pseudonymised(screened.rows, secret, screener.sessionizer.options.hosts)
     rows = dated(rows.with_columns((pl.selectors.enum() | pl.selectors.categorical()).cast(pl.String)))
     if prints := screened.prints:
-        prints = prints._replace(lines=dated(prints.lines).with_columns(keyed_column(prints.lines["request"], secret)))
+        lasting = pl.Series(_lasting_requests(chunk.rows, screener.input_type))
+        own = lasting[lines["position"].search_sorted(prints.lines["position"])]
+        requests = prints.lines["request"].zip_with(prints.lines["moment"].is_null(), own)  # An id lasts as it is.
+        prints = prints._replace(lines=dated(prints.lines).with_columns(keyed_column(requests, secret)))
     tally = lines.join(screened.dropped, on="position", how="left").group_by("day", "hour", "reason").len("lines")
     return screened._replace(rows=rows, prints=prints, dropped=tally)
+
+
+def _lasting_requests(rows: pl.DataFrame, kind: InputType) -> np.ndarray:
+    """A hash of what makes each line's request. The engine's own is quicker, but changes with Polars' version."""
+    if kind == InputType.LOG and "peer" in rows.columns:
+        rows = rows.with_columns(ip=pl.coalesce("peer", "ip"))
+    columns = (encode(rows.get_column(name, default=pl.repeat("", len(rows), eager=True))) for name in COMPARED[kind])
+    return reduce(mix, (stable_hash(values)[codes] for codes, values in columns))
 
 
 def _find_repeats(read: Read, since: int, history: History, workspace: Workspace) -> KeyRange | None:

@@ -8,6 +8,7 @@ import secrets
 import time
 import zlib
 from collections import Counter
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,10 @@ from clickbraid.history.overlaps import Lines
 from clickbraid.history.secret import SECRET_BYTES
 from clickbraid.records import FORMAT_VERSION
 from clickbraid.schema import InputType
+from clickbraid.store.files import DAMAGE
 from clickbraid.store.folder import FAILURES, MODEL, SESSIONS, VIEWS
 from clickbraid.store.format import decode_model, encode_model
-from clickbraid.store.generations import PRIVATE, damaged, new_file
+from clickbraid.store.generations import PRIVATE, DamageError, damaged, new_file
 
 STATE, SECRET = "state", "secret"
 
@@ -66,6 +68,7 @@ class State(Struct):
     given: dict[str, Any] = field(default_factory=dict)  # and those that override them.
     keep: str | None = None
 
+    secret_digest: bytes = b""
     kind: InputType | None = None
     columns: dict[str, str] = field(default_factory=dict)
     tracker: str | None = None
@@ -112,11 +115,14 @@ def add_counts(counts: dict[Any, int], more: Counter[Any] | dict[Any, int]) -> N
 def read_state(folder: Path, generation: Path | None) -> tuple[State, bytes]:
     """A history's state and its secret, or new ones."""
     if not generation:
-        return State(), secrets.token_bytes(SECRET_BYTES)
+        secret = secrets.token_bytes(SECRET_BYTES)
+        return State(secret_digest=sha256(secret).digest()), secret
     try:
         stored = msgspec.msgpack.decode(gzip.decompress((generation / PRIVATE / STATE).read_bytes()))
         secret, version = (generation / PRIVATE / SECRET).read_bytes(), stored["format_version"]
         if version <= FORMAT_VERSION:
+            if sha256(secret).digest() != stored["secret_digest"]:
+                raise ValueError("its secret has changed")
             return msgspec.convert(stored, State), secret
     except (OSError, ValueError, EOFError, zlib.error) as error:
         raise damaged(folder, error) from error
@@ -148,7 +154,10 @@ class History:
     def read_model(self) -> SiteModel | None:
         """The whole model. The one beside the report leaves out what it knows of rare pages."""
         file = self._private / MODEL
-        return decode_model(msgspec.msgpack.decode(file.read_bytes())["model"]) if file.exists() else None
+        try:
+            return decode_model(msgspec.msgpack.decode(file.read_bytes())["model"]) if file.exists() else None
+        except DAMAGE as error:
+            raise DamageError(f"its model can't be read: {error}") from error
 
     def write_model(self, model: SiteModel) -> None:
         new_file(self._private / MODEL, private=True).write_bytes(encode_model(model, shareable=False))

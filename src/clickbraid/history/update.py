@@ -38,7 +38,7 @@ from clickbraid.read.files import Spool
 from clickbraid.schema import FAILURES
 from clickbraid.store.files import store_shared
 from clickbraid.store.folder import check_folder, holds_result
-from clickbraid.store.generations import current_generation, damaged, next_generation, only_writer
+from clickbraid.store.generations import DamageError, current_generation, next_generation, only_writer
 from clickbraid.summary import summarise
 from clickbraid.tables.zones import zone_of
 
@@ -79,9 +79,9 @@ def _update(folder: Path, generation: Path | None, request: Request, workspace: 
                 check_for_people(_ledger(state), names)
                 workspace.progress("Adding up", 0, 1)
                 _publish(history, model, names, warnings)
-        except pl.exceptions.PolarsError as error:
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             if generation and (cause := _unreadable_file(generation)):
-                raise damaged(folder, cause) from error
+                raise DamageError(cause) from error
             raise
         news = list(_news(warnings, state))
         history.write_state()

@@ -24,6 +24,10 @@ from clickbraid.tables.files import writing_to
 HISTORY, CURRENT, DRAFT, MANIFEST, PRIVATE = ".history", "current", "draft", "manifest.json", "private"
 
 
+class DamageError(Exception):
+    """A file of a draft is not as it was written."""
+
+
 def current_generation(folder: Path) -> Path | None:
     """None if the folder holds no history. A copy that lost its links is read from its newest generation."""
     link = folder / HISTORY / CURRENT
@@ -77,6 +81,8 @@ def next_generation(folder: Path, current: Path | None) -> Iterator[tuple[Path, 
             yield draft, number
             _seal(draft)
             _make_current(draft.replace(draft.with_name(str(number))))
+    except DamageError as error:
+        raise damaged(folder, error) from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
@@ -101,7 +107,7 @@ def _seal(draft: Path) -> None:
     manifest, sizes, unsynced = new_file(draft / MANIFEST), {}, [draft]
     for place in draft.rglob("*"):
         status = place.stat()
-        if place.is_file() and place != manifest:
+        if place.is_file() and place.parent != draft:  # Those at the top can be made again.
             sizes[place.relative_to(draft).as_posix()] = status.st_size
         if status.st_nlink == 1 or place.is_dir():
             unsynced.append(place)

@@ -1,0 +1,187 @@
+"""A history is what one run on everything would give, and its ids and options last."""
+
+import json
+import re
+import shutil
+import stat
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+import clickbraid as cb
+from clickbraid.cli import app
+from clickbraid.engine import rule_versions
+from clickbraid.history import requests, state
+from clickbraid.history.secret import keyed
+from tests.history.nights import GOAL, request, totals, visits, write
+
+pytestmark = pytest.mark.filterwarnings("ignore::clickbraid.ClickbraidWarning")
+DAY = 86_400
+
+
+def test_late_servers_and_old_archives_give_what_one_run_gives(lines, tmp_path):
+    site, cuts = tmp_path / "site", [slice(1500, 3300), slice(3300, None), slice(0, 1500)]
+    for night in range(4):
+        for server, cut in enumerate(cuts[max(night - 1, 0) : night + 1][::-1], night == 3):
+            write(tmp_path / "logs" / f"web{server}.log", lines[cut][server::2])
+        grown = cb.update(tmp_path / "logs", site)
+    whole = cb.analyze(write(tmp_path / "all.log", lines))
+    assert (totals(grown), grown.summary.dropped) == (totals(whole), whole.summary.dropped)
+    assert [visit[:3] for visit in visits(grown)] == [visit[:3] for visit in visits(whole)]
+    assert len(grown.failures) == len(whole.failures) > 0
+
+
+def test_a_settled_history_keeps_its_ids_and_kinds(site, lines, tmp_path):
+    before, log = cb.load(site), write(tmp_path / "access.log", lines)
+    after = cb.update(log, site)
+    kept = ["session", "visitor", "start", "entry"]
+    assert before.sessions.select(kept).join(after.sessions, on=kept, how="anti").is_empty()
+    assert [one.name for one in before.summary.clusters] == [one.name for one in after.summary.clusters]
+    assert visits(after) == visits(cb.analyze(log))
+    assert after.sessions["start"].is_sorted()
+    assert after.views["session"].unique(maintain_order=True).equals(after.sessions["session"])
+    assert after.funnel(["/basket", GOAL])["reached"][1] == after.summary.traffic.goals[0].sessions > 0
+
+    generation = (site / "summary.json").resolve()
+    cb.update(None, site)
+    assert (site / "summary.json").resolve() == generation
+    assert pl.read_parquet(site / "sessions.parquet" / "*.parquet").equals(after.sessions)
+
+
+def test_duckdb_reads_a_table_with_one_glob(site):
+    counted = pytest.importorskip("duckdb").sql(f"select count(*) from '{site}/views.parquet/*.parquet'")
+    assert counted.fetchall() == [(len(cb.load(site).views),)]
+
+
+def test_a_late_line_joins_two_visits_and_a_visitor_is_known_after_its_requests_are_gone(tmp_path, monkeypatch):
+    def update(*lines):
+        return cb.update(write(tmp_path / "log", lines), tmp_path / "site", keep_agents="Firefox").sessions
+
+    monkeypatch.setattr(requests, "LEARNING_DAYS", 2)
+    other = request("z", 4 * DAY, "192.0.2.2")
+    assert update(request("a", DAY - 600), request("c", DAY + 2400))["session"].to_list() == [0, 1]
+    assert update(request("b", DAY + 900), other).select("session", "views").rows() == [(0, 3), (2, 1)]
+    later = state.today() + 3
+    monkeypatch.setattr(requests, "today", lambda: later)
+    returned = update(request("d", 27 * DAY))
+    assert returned.select("visitor", "returning").rows() == [(0, False), (1, False), (0, True)]
+    assert [file.name[:10] for file in tmp_path.glob("site/.history/current/private/requests/*")] == ["2026-03-29"]
+    assert update(request("first", 5)).filter(visitor=0)["returning"].to_list() == [False, True, True]
+
+
+def test_a_cookie_ties_tonights_address_to_an_earlier_one(tmp_path):
+    def line(page, second, address, cookie):
+        return request(page, second, address).strip() + f' "{cookie}"\n'.encode()
+
+    layout = '$remote_addr - - [$time_local] "$request" $status $bytes_sent "-" "$http_user_agent" "$http_cookie"'
+    nights = (
+        [line("a", 0, "192.0.2.1", "-"), line("b", 9, "192.0.2.1", "uid=k3j4h5g6")],
+        [line("c", 60, "198.51.100.7", "uid=k3j4h5g6")],
+    )
+    for night in nights:
+        grown = cb.update(write(tmp_path / "log", night), tmp_path / "site", log_format=layout, keep_agents="Firefox")
+    assert grown.sessions.select("session", "views").rows() == [(0, 3)]
+    assert b"k3j4h5g6" not in everything_in(tmp_path / "site")
+
+
+@pytest.mark.parametrize(
+    "columns", [["user", "time", "page"], ["session", "page"], ["event_id", "user", "time", "page"]]
+)
+def test_event_tables_in_overlapping_exports(columns, shop_result, tmp_path):
+    views = shop_result.views.filter(inferred=False).head(600).sort("time")
+    events = views.select("session", "time", "page", user="visitor", event_id=pl.format("e{}", pl.row_index()))[columns]
+    events[:400].write_csv(tmp_path / "first.csv")
+    cb.update(tmp_path / "first.csv", tmp_path / "site")
+    if "time" in columns:  # Then it may come in any form and order.
+        grown = cb.update(events[300:].sort("user"), tmp_path / "site")
+    else:
+        events[300:].write_csv(tmp_path / "second.csv")
+        grown = cb.update(tmp_path / "second.csv", tmp_path / "site")
+    counts = [(one.views, one.sessions, one.visitors) for one in (grown.summary, cb.analyze(events).summary)]
+    assert counts[0] == counts[1]
+
+
+def test_goals_names_and_labels_apply_to_the_past(site):
+    before = cb.load(site)
+    names = [one.name for one in before.summary.clusters]
+    after = cb.update(None, site, goals="/basket", names={names[0]: "First"})
+    assert [one.name for one in after.summary.clusters] == ["First", *names[1:]]
+    assert after.sessions["cluster"].equals(before.sessions["cluster"])
+    assert after.summary.traffic.goals[0].sessions == before.views.filter(page="/basket")["session"].n_unique()
+
+    last = cb.update(None, site, reset="names", labels={"/basket": "Trolley"}, kinds={"Helped": "/help"}).summary
+    assert (last.clusters[-1].name, last.traffic.goals[0].goal) == ("Helped", "/basket")
+    assert "First" not in [one.name for one in last.clusters]
+    assert {group.label for group in last.groups if group.group == "/basket"} == {"Trolley"}
+
+
+def test_options_that_need_a_refit_get_one_and_the_seed_is_fixed(site):
+    before, after = cb.load(site), cb.update(None, site, timeout="20s")
+    assert after.summary.views == before.summary.views
+    assert after.summary.sessions > before.summary.sessions
+    with pytest.raises(cb.OptionError, match="seed can't change"):
+        cb.update(None, site, seed=1)
+
+
+def test_keep_forgets_older_visits_for_good(site, lines, tmp_path):
+    before = cb.load(site).sessions
+    first_day = before["start"].max().date() - timedelta(1)
+    cb.update(None, site, keep="2d")
+    after = cb.update(write(tmp_path / "again.log", [request("x"), *lines[:900]]), site)
+    assert after.sessions.equals(before.filter(pl.col("start").dt.date() >= first_day))
+    assert 0 < totals(after)[0] < 4000
+    assert min(file.name for file in site.glob(".history/current/**/*_*.parquet")) > str(first_day)
+
+
+def everything_in(site):
+    files = [file for file in site.glob(".history/current/**/*") if file.is_file()]
+    assert files
+    return b" ".join(
+        pl.read_parquet(f).write_json().encode() if f.suffix == ".parquet" else f.read_bytes() for f in files
+    )
+
+
+def test_no_address_is_stored_and_keys_differ_by_secret(tmp_path):
+    log = write(tmp_path / "log", [request("a"), request("whois?ip=192.0.2.1", 9), request("x?to=a%2F192.0.2.1", 30)])
+    keys = []
+    for site in (tmp_path / "one", tmp_path / "two"):
+        cb.update(log, site, keep_agents="Firefox")
+        private = site / ".history" / "current" / "private"
+        keys.append(set(pl.read_parquet(private / "requests").select("address", "visitor_key").unpivot()["value"]))
+        assert b"192.0.2.1" not in everything_in(site)
+        assert {stat.S_IMODE(file.stat().st_mode) for file in private.rglob("*") if file.is_file()} == {0o600}
+        assert stat.S_IMODE(private.stat().st_mode) == 0o700
+    assert not keys[0] & keys[1]
+
+
+def test_keys_are_siphash():
+    """The reference implementation's vector for a message of eight bytes."""
+    assert keyed(np.frombuffer(bytes(range(8)), "<u8"), bytes(range(16))).tolist() == [0x93F5F5799A932462]
+
+
+@pytest.mark.parametrize("new_column", [False, True])
+def test_a_release_with_other_cleaning_rules_goes_on(new_column, site, lines, tmp_path, monkeypatch):
+    before, types = cb.load(site), requests.screened_types
+    monkeypatch.setitem(rule_versions.VERSIONS, "cleaning", 99)
+    if new_column:
+        monkeypatch.setattr(requests, "screened_types", lambda *given: types(*given) | {"novelty": pl.String()})
+    after = cb.update(write(tmp_path / "access.log", lines), site)
+    assert totals(after)[0] == len(lines)
+    assert after.sessions.head(100)["session"].equals(before.sessions.head(100)["session"])
+    assert [one.name for one in after.summary.clusters] == [one.name for one in before.summary.clusters]
+
+
+def test_cron_hears_each_warning_once_and_nothing_else(site, lines, tmp_path):
+    """The history lies in the folder of logs, and is not read as one."""
+    site = shutil.move(site, write(tmp_path / "logs" / "access.log", lines[:4400]).parent)
+    outputs = []
+    for night in range(2):
+        write(tmp_path / "logs" / "error.log", [b"something went wrong\n"] * (night + 1))
+        outputs.append(CliRunner().invoke(app, ["update", str(tmp_path / "logs"), "-o", site], catch_exceptions=False))
+        write(tmp_path / "logs" / "access.log", lines[:4800])
+    assert re.fullmatch(r"Warning: \S*error.log was left out: .*\n", outputs[0].output)
+    assert (outputs[1].exit_code, outputs[1].output) == (0, "")
+    assert json.loads(CliRunner().invoke(app, ["update", "-o", site, "--json"]).stdout)["lines"] == 4800
