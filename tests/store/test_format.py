@@ -34,6 +34,7 @@ def fewer_readers(tmp_path_factory):
     return log
 
 
+@pytest.mark.filterwarnings("ignore:The baseline overlaps")
 def test_a_changed_rule_does_not_pass_for_changed_traffic(shop_result, fewer_readers, tmp_path, monkeypatch):
     shop_result.save(tmp_path)
     assert any(cluster.change.significant for cluster in cb.analyze(fewer_readers, baseline=tmp_path).summary.clusters)
@@ -51,6 +52,7 @@ def test_a_changed_rule_does_not_pass_for_changed_traffic(shop_result, fewer_rea
     assert cb.analyze(fewer_readers, baseline=april).summary.baseline.changed_rules == []
 
 
+@pytest.mark.filterwarnings("ignore:The baseline overlaps")
 def test_a_rule_that_an_input_never_meets_does_not_matter(shop_result, monkeypatch):
     events = shop_result.views.filter(inferred=False).select("session", "time", "page")
     before = cb.analyze(events)

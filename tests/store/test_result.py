@@ -52,6 +52,7 @@ def test_it_shows_itself_and_gives_its_charts(shop_result):
     assert shop_result.figure("kinds").data
 
 
+@pytest.mark.filterwarnings("ignore:The baseline overlaps")
 def test_a_baseline_lends_its_names_and_goals(shop_result, tmp_path):
     simulate_log(tmp_path / "april.log", 30_000, seed=1, shares={"reader": 0.08})
     april = cb.analyze(tmp_path / "april.log", baseline=shop_result).summary
@@ -62,6 +63,7 @@ def test_a_baseline_lends_its_names_and_goals(shop_result, tmp_path):
     assert "/blog" in " ".join(most_fallen.path)
 
 
+@pytest.mark.filterwarnings("ignore:The baseline overlaps")
 def test_the_preset_is_lis_separate_calls_and_no_change_from_itself(shop_log):
     views = cb.sessionize(cb.read_log(shop_log).requests, preset="li2009")
     labels = cb.Clusterer(method="wscbis").fit_predict(cb.complete_paths(views, method="li2009"))
