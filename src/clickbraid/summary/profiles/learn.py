@@ -12,7 +12,7 @@ from clickbraid.kernels.steps import MAX_STEPS
 from clickbraid.records import Record
 from clickbraid.summary.profiles.labels import Wording, shared_folders
 from clickbraid.summary.profiles.members import count_features, member_views
-from clickbraid.summary.profiles.names import ONE_PAGE, name_cluster
+from clickbraid.summary.profiles.names import ONE_PAGE, is_vaguer, name_cluster
 from clickbraid.summary.profiles.patterns import find_pattern
 from clickbraid.summary.profiles.themes import find_themes
 from clickbraid.summary.profiles.typical import Route, UnlabelledStep, match_steps, typical_paths
@@ -124,6 +124,7 @@ def learn_profiles(
 
     given = dict(enumerate(names))
     chosen = {cluster: given.get(cluster) or name(visits.cluster == cluster, cluster) for cluster in new}
+    chosen |= {at: name(visits.cluster == at, at) for at in new if not given.get(at) and is_vaguer(chosen[at], taken)}
     parts = dict(members.group_by("cluster").agg(pl.max("subcluster")).iter_rows())
     clusters = list(known.clusters)
     for cluster in new:

@@ -10,12 +10,14 @@ from clickbraid.summary.profiles.labels import DATED
 from clickbraid.summary.profiles.themes import ThemedVisits, f1_score
 
 ONE_PAGE = "One-page visits"
+ONLY, STARTING, BROWSING = "{} only", "Starting at {}", "Browsing {}"
 ARROW, HOME = " → ", "Home"
 THEMES_IN_A_NAME, LONGEST_NAME = 3, 60
 MOST = 0.55  # A name is true of this share of the sample's visits, which leaves a margin for the others.
 BEST_THEMES = 5  # This many themes are tried at each place in a name.
 VIEWS_WEIGHT = 0.2  # Of two names that select about equally well, the one that covers more of the views is better.
 WORDS_COST = 0.05  # Another alternative, a qualifier or a mere number must raise a name's score by this much.
+ID_COST = 0.15  # A name with an id in it, such as "Article 49", must be this much better than one in words.
 LEAST_ALTERNATIVE = 0.2  # Each of a name's alternatives is seen by this share of the visits.
 LEAST_TELLING = 0.05  # Visits centre on a theme only if this much more of them see it than of the rest.
 LEAST_EXCESS = 0.25  # A theme that this much more of the cluster sees than of the rest earns its place in a route.
@@ -41,7 +43,13 @@ def name_cluster(visits: ThemedVisits, inside: np.ndarray, taken: Collection[str
     if prefix:
         names = [*(prefix + name for name in names), ONE_PAGE]
     fitting = (name for name in names if len(name) <= LONGEST_NAME)
-    return next(name for name in chain(fitting, (f"Kind {n}" for n in count(len(taken)))) if name not in taken)
+    choices = chain(fitting, (f"Kind {n}" for n in count(len(taken))))
+    return next(name for name in choices if name not in taken and not is_vaguer(name, taken))
+
+
+def is_vaguer(name: str, others: Collection[str]) -> bool:
+    """Whether another name is this one with a qualifier, so that this one is true of both: "Docs", "Browsing Docs"."""
+    return any(form.format(name) in others for form in (ONLY, STARTING, BROWSING))
 
 
 class _Namer:
@@ -81,6 +89,7 @@ class _Namer:
         telling = ARROW in name.text and (self.excess[themes] >= LEAST_EXCESS).all()
         numbers = sum(self.labels[theme][-1].isdigit() for theme in themes)
         cost = WORDS_COST * ((len(themes) - 1) * (-1 if telling else 1) + name.qualifiers + numbers / 2)
+        cost += ID_COST * any(self.visits.themes[theme].is_labelled_by_id for theme in themes)
         cost += 1 / 2 * (name.text == HOME)  # Nobody comes for that alone, or the name would say "only".
         return round(float(f1 + VIEWS_WEIGHT * self.view_share[themes].sum() - cost), 9)
 
@@ -130,10 +139,10 @@ class _Namer:
         label, runs, views = self.labels[theme], self.visits.runs, self.visits.views[theme]
         # A page may have several URLs, as the home page often does.
         pages = np.any([one.pages for one in self.visits.themes if one.label == label], axis=0)
-        yield Name(f"{label} only", (theme,), runs.reduce(np.logical_and, pages[self.visits.codes]), 1)
-        yield Name(f"Starting at {label}", (theme,), self.visits.first[theme] == 0, 1)
+        yield Name(ONLY.format(label), (theme,), runs.reduce(np.logical_and, pages[self.visits.codes]), 1)
+        yield Name(STARTING.format(label), (theme,), self.visits.first[theme] == 0, 1)
         if (self.visits.themes[theme].pages & self.own_pages).sum() > 1 and not label.startswith(DATED):
-            yield Name(f"Browsing {label}", (theme,), (views > 1) & (2 * views >= runs.lengths))
+            yield Name(BROWSING.format(label), (theme,), (views > 1) & (2 * views >= runs.lengths))
 
     def _listed(self, themes: Sequence[int], conjunction: str) -> str:
         """What all the labels begin or end with is said once: "Spark or Scala posts", "Posts of 2015 or 2016"."""

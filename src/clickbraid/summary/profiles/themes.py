@@ -17,6 +17,7 @@ LEAST_THEME_SHARE, THEMES_OF_A_KIND = 0.05, 30
 DEEPEST_FOLDER, LONGEST_STEP = 4, 200
 WORD_PAGES, WORD_TOP_SHARE = 3, 2 / 3  # A word is a theme if this many pages have it, and none has more of their views.
 SLUG = r"[^/?&=]*\p{L}[-_ +]\p{L}[^/?&=]*"  # A part of a URL that has several words.
+QUERY_ID = r"=([0-9]+)\b"
 NEVER = np.iinfo(np.int32).max
 CELL = ("cluster", "subcluster")
 
@@ -28,6 +29,10 @@ class Theme(NamedTuple):
     label: str
     is_word: bool
     pages: np.ndarray
+
+    @property
+    def is_labelled_by_id(self) -> bool:
+        return self.label.rpartition(" ")[2] in re.findall(QUERY_ID, self.step)
 
 
 class ThemedVisits(NamedTuple):
@@ -137,7 +142,9 @@ def _candidates(pages: pl.DataFrame, wording: Wording) -> pl.DataFrame:
         .filter(is_spread.over("group", "word"), word.is_not_null())
         .select("code", "word", text="group", in_url=page.str.contains(word, literal=True))
     )
-    sorts = [pages.select("code", text=page), *folders[::-1], varied.select("code", text="group"), words]
+    # Pages that differ only in an id in their query are one theme, even if each is popular enough to be its own group.
+    numbered = pages.select("code", text=page.str.replace_all(QUERY_ID, "={id}")).filter(pl.len().over(text) > 1)
+    sorts = [pages.select("code", text=page), *folders[::-1], varied.select("code", text="group"), numbered, words]
     return (
         pl.concat((sort.with_columns(order=order) for order, sort in enumerate(sorts)), how="diagonal")
         .filter(text.str.len_chars() <= LONGEST_STEP, ~is_disguised(text), ~text.str.contains(RARE, literal=True))
