@@ -210,10 +210,16 @@ def topics(cluster: Cluster) -> list[Count]:
     return [Count(group, count, count / cluster.sessions) for group, count in (+landings).most_common(TOPICS)]
 
 
-def main_entries(cluster: Cluster) -> list[Count]:
+def is_group(summary: Summary, name: str) -> bool:
+    """Whether a name in a list of pages stands for those of a group that are too rare to be named."""
+    return any(group.group == name and group.pages > 1 for group in summary.groups)
+
+
+def main_entries(summary: Summary, cluster: Cluster) -> list[Count]:
     """The one or two landing pages that are worth a mention beside the `topics`."""
     named = {OTHER, *(topic.name for topic in topics(cluster))}
-    return [entry for entry in cluster.traffic.entries if entry.name not in named and entry.share > NOTABLE_SHARE][:2]
+    large = (entry for entry in cluster.traffic.entries if entry.share > NOTABLE_SHARE)
+    return [entry for entry in large if entry.name not in named and not is_group(summary, entry.name)][:2]
 
 
 def visits(cluster: Cluster) -> list[VisitView]:
