@@ -2,15 +2,26 @@
 
 from collections.abc import Iterator
 
+from clickbraid.clusters import UNCLASSIFIED
 from clickbraid.findings.sentences import capitalised, counted, listed, percent, visits_with
-from clickbraid.summary.change.comparison import ARRIVAL, LEAST_ODDS_RATIO
+from clickbraid.summary.change.comparison import ARRIVAL, LEAST_GROWTH
 from clickbraid.summary.records import ANY_GOAL, Summary
 from clickbraid.summary.records.change import Comparison, Shift
 from clickbraid.summary.records.findings import Finding
 
 SAME_LENGTH = 0.05  # Periods whose lengths differ by less than this share are not told apart.
-# What is worth a mention as part of another shift, in this order.
-ALSO_TOLD, MOST_ALSO = ("goal", "device", "entry", "source", "leaving", "exit"), 3
+# How a shift is mentioned as part of another, in this order.
+AS_A_PART = {
+    "goal": "reaching {}",
+    "exit": "ending at {}",
+    "leaving": "stopping at {}",
+    "device": "{}",
+    "entry": "landing on {}",
+    "campaign": "the campaign {}",
+    "referrer": "{}",
+    "source": "{}",
+}
+MOST_PARTS = 4
 
 
 def change_findings(comparison: Comparison, summary: Summary) -> Iterator[Finding]:
@@ -21,14 +32,20 @@ def change_findings(comparison: Comparison, summary: Summary) -> Iterator[Findin
     for place, shift in enumerate(comparison.shifts):
         is_new = shift.measure == "cluster" and shift.selection["cluster"] in new
         if (shift.notable or is_new) and shift.follows is None:
-            yield _shift(shift, [one for one in comparison.shifts if one.follows == place], comparison, summary, is_new)
+            yield _shift(
+                shift,
+                [one for one in comparison.shifts if one.follows == place],
+                comparison.after.sessions,
+                summary,
+                is_new,
+            )
 
 
 def _volume(comparison: Comparison) -> Iterator[Finding]:
     volume, before, after = comparison.volume, comparison.before, comparison.after
     if not (volume and volume.significant and before and after and before.days and after.days):
         return
-    if max(volume.before, volume.after) < LEAST_ODDS_RATIO * min(volume.before, volume.after):
+    if max(volume.before, volume.after) < LEAST_GROWTH * min(volume.before, volume.after):
         return
     verb = "rose" if volume.after > volume.before else "fell"
     ratio = volume.after / volume.before if volume.before else 0
@@ -53,63 +70,59 @@ def length(days: float) -> str:
     return counted(days, "day") if days >= 2 else counted(24 * days, "hour")
 
 
-def subject(shift: Shift, summary: Summary) -> str:
+def _subject(shift: Shift, summary: Summary) -> str:
     """The visits that a shift counts."""
     if shift.measure not in ("goal", "leaving"):
-        return (
-            "visits of no known kind"
-            if shift.selection.get("cluster") == "-1"
-            else visits_with(shift.measure, shift.name)
-        )
+        is_unclassified = shift.selection.get("cluster") == str(UNCLASSIFIED)
+        return "visits of no known kind" if is_unclassified else visits_with(shift.measure, shift.name)
     visits = "visits" if shift.cluster is None else visits_with("cluster", summary.clusters[shift.cluster].name)
-    if shift.measure == "leaving":
-        return f"{visits} that stop at {shift.name}"
-    return f"{visits} that reach {'a goal' if shift.name == ANY_GOAL else shift.name}"
+    return f"{visits} that {'stop at' if shift.measure == 'leaving' else 'reach'} {_name(shift)}"
 
 
-def _shift(shift: Shift, parts: list[Shift], comparison: Comparison, summary: Summary, is_new: bool) -> Finding:
+def _name(shift: Shift) -> str:
+    return "a goal" if shift.name == ANY_GOAL else shift.name
+
+
+def _from_to(shares: tuple[float, float]) -> str:
+    return f"from {percent(shares[0])} to {percent(shares[1])}"
+
+
+def _shift(shift: Shift, parts: list[Shift], sessions: int, summary: Summary, is_new: bool) -> Finding:
+    """`sessions` is how many the later period has."""
     change, (then, now) = shift.change, shift.change.counts or (0, 0)
-    before, after = shift.discounted or (change.before, change.after)
     among = "those that get there" if shift.measure == "leaving" else "all" if shift.cluster is None else "that kind"
-    verb = "rose" if after > before else "fell"
-    shares = f"{verb} from {percent(before)} to {percent(after)} of {among}"
-    text = f"{capitalised(subject(shift, summary))} {shares} ({then:,} then, {now:,} now)."
-    if shift.discounted:
-        text = (
-            f"{capitalised(subject(shift, summary))} {shares}, with frequent visitors weighted down. "
-            f"Counting every visit, there were {then:,} ({percent(change.before)}), "
-            f"and now {now:,} ({percent(change.after)})."
-        )
+    verb = "rose" if shift.is_gain else "fell"
+    text = f"{capitalised(_subject(shift, summary))} {verb} {_from_to(shift.shares)} of {among}"
     if is_new:
         text = (
             f"There is a new kind of visit, “{shift.name}”: {now:,} ({percent(change.after)}), against {then:,} before."
         )
-    also = _also_told(shift, parts)
-    if also:
-        went = (
-            f"{subject(one, summary)} from {percent(one.change.before)} to {percent(one.change.after)}" for one in also
+    elif shift.discounted:
+        text += (
+            f", once frequent visitors and weekdays are allowed for. As counted, there were {then:,} "
+            f"({percent(change.before)}), and now {now:,} ({percent(change.after)})."
         )
-        text += f" With that went {listed(list(went))}."
-    assert comparison.after
-    size = (
-        now / change.after
-        if change.after
-        else then / change.before
-        if shift.cluster is not None and then
-        else comparison.after.sessions
+    else:
+        text += f" ({then:,} then, {now:,} now)."
+    if told := _told_with(shift, parts):
+        moved = [f"{AS_A_PART[one.measure].format(_name(one))} {_from_to(one.shares)}" for one in told]
+        text += f" Other shares moved with it: {listed(moved)}."
+    if shift.cluster is not None:
+        sessions = round(now / change.after if now else then / change.before)
+    at_stake = round(abs(shift.shares[1] - shift.shares[0]) * sessions)
+    names = tuple(one.name for one in (shift, *told) if one.name)
+    return Finding(
+        "change", text, shift.selection, now, at_stake, "goals" if shift.measure == "goal" else "visits", names
     )
-    names = tuple(one.name for one in (shift, *also) if one.name)
-    unit = "goals" if shift.measure == "goal" else "visits"
-    return Finding("change", text, shift.selection, now, round(abs(after - before) * size), unit, names)  # type: ignore[arg-type]
 
 
-def _also_told(shift: Shift, parts: list[Shift]) -> list[Shift]:
-    """The largest part of each measure, a gain before a loss. Where visits end is told only beside a goal."""
-    parts = sorted(
-        parts, key=lambda one: (one.change.after < one.change.before, -abs(one.change.after - one.change.before))
-    )
-    of_arrival = shift.measure in ARRIVAL
-    wanted = [name for name in ALSO_TOLD if name != shift.measure and (name in ("leaving", "exit")) != of_arrival]
+def _told_with(shift: Shift, parts: list[Shift]) -> list[Shift]:
+    """The largest part of each other measure, a gain before a loss. Stopping within a kind serves if no exit does."""
     fitting = [one for one in parts if not one.discounted and (one.cluster is None or one.measure == "leaving")]
-    found = [next((one for one in fitting if one.measure == name), None) for name in wanted]
-    return list(filter(None, found))[: MOST_ALSO if of_arrival else shift.measure == "goal"]
+    fitting.sort(key=lambda one: (one.is_gain, abs(one.change.after - one.change.before)))
+    largest = {one.measure: one for one in fitting if one.measure != shift.measure}
+    if "exit" in largest or shift.measure != "goal":
+        largest.pop("leaving", None)
+    if shift.measure in ARRIVAL:  # What merely made room for these visits is no news.
+        largest = {name: one for name, one in largest.items() if one.is_gain == shift.is_gain or name == "goal"}
+    return [largest[name] for name in AS_A_PART if name in largest][:MOST_PARTS]

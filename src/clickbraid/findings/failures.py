@@ -7,7 +7,7 @@ import polars as pl
 
 from clickbraid.findings.sentences import counted, listed
 from clickbraid.questions.selection import Selection
-from clickbraid.questions.troubles import ANY_PAGE, IS_BROKEN_LINK, IS_SERVER_ERROR, LINKED_FROM, places_of
+from clickbraid.questions.troubles import ANY_PAGE, IS_BROKEN_LINK, IS_SERVER_ERROR, LINKED_FROM, placed_failures
 from clickbraid.sessions.failures import MOST_WITHOUT_A_VISIT
 from clickbraid.summary.change.comparison import fit_to_show
 from clickbraid.summary.records.findings import Finding
@@ -25,16 +25,14 @@ PEOPLE = pl.col("visitor").drop_nulls().n_unique() + (ARRIVALS + MOST_WITHOUT_A_
 
 
 def failure_findings(selection: Selection, public: Public) -> Iterator[Finding]:
-    index = selection.index
-    if index.failures is None or (failures := index.failures.filter(IS_BROKEN_LINK | IS_SERVER_ERROR)).is_empty():
+    failures = placed_failures(selection.index)
+    if failures is None or (failures := failures.filter(IS_BROKEN_LINK | IS_SERVER_ERROR)).is_empty():
         return
-    places = places_of(index, failures)
-    has_visit = pl.col("session").is_not_null()
+    places, has_visit = failures["place"].fill_null(0).to_numpy(), failures["place"].is_not_null()
     failures = failures.with_columns(
-        place=pl.when(has_visit).then(pl.Series(places)),
-        visitor=pl.when(has_visit).then(pl.Series(index.visitors[places])),
+        visitor=pl.when(has_visit).then(pl.Series(selection.index.visitors[places])),
         link=pl.when(pl.col("referrer") != pl.col("page")).then(LINKED_FROM),
-    ).filter(np.where(places >= 0, selection.chosen[places], selection.chosen.all()))
+    ).filter(np.where(has_visit, selection.chosen[places], selection.chosen.all()))
     yield from _broken_links(failures.filter(IS_BROKEN_LINK), public)
     yield from _server_errors(failures.filter(IS_SERVER_ERROR), public)
 

@@ -11,7 +11,7 @@ from clickbraid.questions import troubles
 from clickbraid.questions.index import Batch
 from clickbraid.questions.selection import Selection
 from clickbraid.questions.troubles import SLOW_SECONDS, Find, meetings, sessions_at
-from clickbraid.summary.change.comparison import fit_to_show
+from clickbraid.summary.change.comparison import fit_to_show, is_template
 from clickbraid.summary.change.rates import FAMILY_LEVEL, Tally, capped, compare_rates, odds_ratio
 from clickbraid.summary.records.findings import Finding
 from clickbraid.urls import Public
@@ -87,7 +87,7 @@ def count_pages(selection: Selection, find: Find) -> np.ndarray:
 
     def count(batch: Batch) -> np.ndarray:
         pairs = meetings(index, find, batch)
-        pages = pairs.page if is_whole else pairs.page[np.flatnonzero(selection.chosen[pairs.session])]
+        pages = pairs.page if is_whole else pairs.page.compress(selection.chosen.take(pairs.session))
         return np.bincount(pages, minlength=len(index.pages))
 
     return np.sum(list(index.each(count)), axis=0)  # type: ignore[no-any-return]
@@ -96,11 +96,11 @@ def count_pages(selection: Selection, find: Find) -> np.ndarray:
 def page_findings(selection: Selection, ends: np.ndarray, public: Public) -> Iterator[Finding]:
     """`ends` marks the pages at which a visit is meant to end, such as goals."""
     index, page, group = selection.index, pl.col("page"), pl.col("group")
-    is_template = (group != page) & group.str.contains(r"[{*]") & ~group.str.contains("{rare}", literal=True)
+    in_template = (group != page) & is_template(group)
     pages = index.pages.with_columns(
         is_file=page.str.contains(FILE) & ~page.str.contains(DOCUMENT),
-        template=pl.when(is_template).then(group),
-        like=pl.when(is_template).then(group).otherwise(page.str.extract(r"^(.*/)[^/]+/?$").fill_null("/")),
+        template=pl.when(in_template).then(group),
+        like=pl.when(in_template).then(group).otherwise(page.str.extract(r"^(.*/)[^/]+/?$").fill_null("/")),
         is_end=ends,
     )
     checks = [(trouble, "page") for trouble in OTHERS]
@@ -178,16 +178,14 @@ def _is_public(folder: str, public: Public) -> bool:
 
 def _sessions(selection: Selection, find: Find, at: np.ndarray) -> np.ndarray:
     sessions = np.concatenate(list(sessions_at(selection.index, find, at)))
-    return sessions[selection.chosen[sessions]]  # type: ignore[no-any-return]
+    return sessions.compress(selection.chosen.take(sessions))
 
 
 def _pooled(selection: Selection, trouble: Trouble, at: np.ndarray) -> Tally:
-    """The tally over several pages, in which a visit is a trial at each that it met."""
+    """The tally over several pages. Each visitor counts as one trial, which errs on the side of silence."""
     visitors = selection.index.visitors
-    trials, hits = (np.zeros(visitors.max() + 1) for _ in range(2))
-    for total, find in ((trials, trouble.trials), (hits, trouble.hits)):
+    trials, hits = np.zeros((2, visitors.max() + 1))
+    for counts, find in ((trials, trouble.trials), (hits, trouble.hits)):
         for sessions in sessions_at(selection.index, find, at):
-            total += np.bincount(visitors[sessions], selection.chosen[sessions], len(total))
-    # Each visitor counts as one trial at most, which errs on the side of silence.
-    size, rate = np.count_nonzero(trials), float((hits / np.maximum(trials, 1)).sum())
-    return Tally(int(size), rate)
+            np.add.at(counts, visitors.take(sessions.compress(selection.chosen.take(sessions))), 1.0)
+    return Tally(int(np.count_nonzero(trials)), float((hits / np.maximum(trials, 1)).sum()))

@@ -9,7 +9,6 @@ import polars as pl
 
 from clickbraid.questions.index import Batch, PathIndex
 from clickbraid.sessions.failures import MISSING
-from clickbraid.tables.distinct import codes_in
 from clickbraid.urls.referrers import site_name
 
 ANY_PAGE = "*"
@@ -112,7 +111,7 @@ def sessions_at(index: PathIndex, find: Find, at: np.ndarray) -> Iterator[np.nda
 
     def ask(batch: Batch) -> np.ndarray:
         pairs = meetings(index, find, batch)
-        return pairs.session[np.flatnonzero(at[pairs.page])]
+        return pairs.session.compress(at.take(pairs.page))
 
     return index.each(ask)
 
@@ -126,17 +125,24 @@ def _met(find: Find, index: PathIndex, names: list[str]) -> np.ndarray:
     return found
 
 
-def places_of(index: PathIndex, failures: pl.DataFrame) -> np.ndarray:
-    """The place of each failure's session, or -1."""
-    numbers = index.column("session").cast(pl.Int64, strict=False)
-    return codes_in(failures["session"], numbers) if len(failures) else np.empty(0, np.int32)
+def placed_failures(index: PathIndex) -> pl.DataFrame | None:
+    """The failures, each with the `place` of its session. That is null for someone who had no visit."""
+
+    def place(failures: pl.DataFrame) -> pl.DataFrame:
+        numbers = index.column("session").cast(pl.Int64, strict=False).to_frame().with_row_index("place")
+        placed = failures.join(
+            numbers.filter(pl.col("session").is_in(failures["session"].implode())), "session", "left"
+        )
+        return placed.filter(pl.col("place").is_not_null() | pl.col("session").is_null())
+
+    return None if index.failures is None else index.memory.remember("failures", partial(place, index.failures))
 
 
 def _failed(kind: pl.Expr, name: pl.Expr, index: PathIndex, names: list[str]) -> np.ndarray:
-    found = np.zeros(index.size + 1, np.bool_)  # The last stands for no session.
-    if index.failures is not None:
-        found[places_of(index, index.failures.filter(kind, name.is_in(names) | (ANY_PAGE in names)))] = True
-    return found[:-1]
+    found = np.zeros(index.size, np.bool_)
+    if (failures := placed_failures(index)) is not None:
+        found[failures.filter(kind, name.is_in(names) | (ANY_PAGE in names))["place"].drop_nulls()] = True
+    return found
 
 
 TROUBLES: dict[str, Callable[[PathIndex, list[str]], np.ndarray]] = {

@@ -77,11 +77,11 @@ def without_changes(comparison: Comparison) -> str:
     shares = [
         shift.change.too_few for shift in comparison.shifts if shift.cluster is None and shift.change.before >= 0.1
     ]
-    verdict = TOO_FEW_TO_COMPARE if 2 * sum(shares) >= len(shares) else NOTHING_CHANGED
-    verdict = NOT_COMPARABLE if comparison.changed_rules else verdict
-    return " ".join(
-        filter(None, [verdict, volumes(comparison), "" if comparison.changed_rules else untested(comparison)])
-    )
+    if comparison.changed_rules:
+        return f"{NOT_COMPARABLE} {volumes(comparison)}"
+    if 2 * sum(shares) >= len(shares):
+        return f"{TOO_FEW_TO_COMPARE} {volumes(comparison)}"
+    return f"{NOTHING_CHANGED} {volumes(comparison)} {untested(comparison)}".strip()
 
 
 def volumes(comparison: Comparison) -> str:
@@ -100,10 +100,10 @@ def untested(comparison: Comparison) -> str:
         said.append("Without times, those two numbers can't be compared.")
     elif not comparison.volume:
         said.append("The periods have too few like days and hours for those two numbers to be compared.")
-    unsure = ["the number of visits"] * bool(comparison.volume and comparison.volume.too_few)
+    unsure = ["their number"] * bool(comparison.volume and comparison.volume.too_few)
     goals = [shift for shift in comparison.shifts if shift.measure == "goal" and shift.cluster is None]
     unsure += ["goal rates"] * any(shift.change.too_few for shift in goals)
-    return " ".join([*said, *[f"That is too few to tell for {listed(unsure)}."] * bool(unsure)])
+    return " ".join([*said, *[f"There are too few visits to tell of a change in {listed(unsure)}."] * bool(unsure)])
 
 
 def since(comparison: Comparison, summary: Summary) -> str:

@@ -30,14 +30,17 @@ from clickbraid.summary.totals import LONGEST_TEXT
 from clickbraid.summary.traffic import CONVERTS
 from clickbraid.urls import Public
 from clickbraid.urls.privacy import mask_addresses
+from clickbraid.urls.public import RARE
 
 # Of two values that the same visits have, the earlier here is told.
 ARRIVAL = ("campaign", "referrer", "source", "device", "entry", "entry_group")
 PAGES = ("entry", "entry_group", "exit")
 RATES = ("goal", "one_page", "leaving")  # The other measures divide the visits, so that one's gain is another's loss.
 MOST_VALUES = 10
-LEAST_ODDS_RATIO, LEAST_POINTS = 1.25, 0.02  # A notable shift has both, though a goal needs only the first,
-LEAST_COUNT_RATIO = 1.1  # and its count has moved by this factor.
+# A notable shift changes the odds by this ratio, and moves this share of all visits. For a goal's rate, as for volume,
+# less growth is enough, and the share is of the goals.
+LEAST_ODDS_RATIO, LEAST_GROWTH, LEAST_POINTS = 1.25, 1.15, 0.02
+LEAST_COUNT, LEAST_COUNT_RATIO = 10, 1.1  # It has this many sessions in a period, and their number moved by this ratio.
 FLAT_PAGE = r"^/?[^/?]*/?$|^/\?"
 FAMILIAR = 5  # So many other visitors make a page familiar.
 
@@ -102,8 +105,11 @@ def compare_periods(before: Period, after: Period, summary: Summary, public: Pub
     families = Counter(map(_family, traits))
     # Without times, the periods are taken to have had as many visits.
     growth = sides[1].sample.total / sides[0].sample.total if match and sides[0].sample.total else 1.0
+    new = [str(cluster.id) for cluster in summary.clusters if cluster.new]
     tested = [_test(trait, sides, FAMILY_LEVEL / families[_family(trait)], growth) for trait in traits]
-    shifts = [replace(shift, selection={**after.selection, **shift.selection}) for shift in _with_causes(tested, sides)]
+    shifts = [
+        replace(shift, selection={**after.selection, **shift.selection}) for shift in _with_causes(tested, sides, new)
+    ]
     earlier, later = map(_totals, tables, frames, hours)
     return Comparison(
         earlier.sessions,
@@ -119,6 +125,11 @@ def compare_periods(before: Period, after: Period, summary: Summary, public: Pub
         shifts=shifts,
         selection=dict(after.selection),
     )
+
+
+def is_template(group: pl.Expr) -> pl.Expr:
+    """Whether a group stands for pages of one sort, and is neither a single page nor just whatever is rare."""
+    return group.str.contains(r"[{*]") & ~group.str.contains(RARE, literal=True)
 
 
 def fit_to_show(values: pl.Series) -> pl.Series:
@@ -140,7 +151,7 @@ def _commonest_values(tables: list[pl.LazyFrame], public: Public) -> dict[str, l
         counts = pl.concat(count_rows(table, name).with_columns(count / count.sum()) for table in having)
         counts = counts.drop_nulls().group_by(name).sum().sort(-count, name)
         if name in PAGES:
-            counts = counts.filter(public.covers(value) if name != "entry_group" else value.str.contains(r"[{*]"))
+            counts = counts.filter(is_template(value) if name == "entry_group" else public.covers(value))
         top = counts[name].head(MOST_VALUES)
         if name not in PAGES:
             named = pl.concat(public.values(table.filter(value.is_in(top.implode())), name) for table in having)
@@ -217,17 +228,16 @@ def _test(trait: Trait, periods: list[Side], level: float, growth: float) -> Tes
     before, after = (tally.rate for tally in plain)
     low, high = min(weighted.low, after - before), max(weighted.high, after - before)
     significant = weighted.significant and (low > 0 or high < 0)
-    too_few = not weighted.significant and high - low > max(before, after, LEAST_POINTS * (trait.measure != "goal"))
-    change = Change(
-        before, after, low, high, significant, counts=(int(plain[0].hits), int(plain[1].hits)), too_few=too_few
-    )
+    is_wide = high - low > LEAST_POINTS or trait.measure == "goal"
+    too_few = not weighted.significant and is_wide and (low <= -before / 2 or high >= before)
+    counts = int(plain[0].hits), int(plain[1].hits)
+    change = Change(before, after, low, high, significant, counts=counts, too_few=too_few)
 
-    notable = weighted.significant and _is_large(trait, weighted.before, weighted.after, periods[1], sides[1])
-    if trait.measure not in RATES:
+    notable = weighted.significant and max(counts) >= LEAST_COUNT
+    notable = notable and _is_large(trait, weighted.before, weighted.after, periods[1], sides[1])
+    if notable and trait.measure not in RATES:
         then, now = weighted.before, weighted.after * growth
-        notable &= (
-            now > LEAST_COUNT_RATIO * then if weighted.after > weighted.before else then > LEAST_COUNT_RATIO * now
-        )
+        notable = now > LEAST_COUNT_RATIO * then if weighted.after > then else then > LEAST_COUNT_RATIO * now
     hidden = notable and (after - before) / (weighted.after - weighted.before) < 1 / 2
     discounted = (weighted.before, weighted.after) if hidden else None
     shift = Shift(trait.measure, trait.name, change, trait.selection, trait.cluster, notable, None, discounted)
@@ -235,42 +245,44 @@ def _test(trait: Trait, periods: list[Side], level: float, growth: float) -> Tes
 
 
 def _is_large(trait: Trait, before: float, after: float, period: Side, among: Side) -> bool:
-    of_all = abs(after - before) * len(among.sessions) / max(len(period.sessions), 1)
-    if trait.measure == "goal":  # It is measured against the goals, not the visits.
-        of_all /= max(period.marks(trait.has).mean(), 1e-9) if len(period.sessions) else 1
-    return of_all >= LEAST_POINTS and not 1 / LEAST_ODDS_RATIO < odds_ratio(before, after) < LEAST_ODDS_RATIO
+    """Whether a change in a rate `among` some of the later `period`'s sessions matters to the whole."""
+    is_goal, ratio = trait.measure == "goal", odds_ratio(*sorted((before, after)))
+    whole = np.count_nonzero(period.marks(trait.has)) if is_goal else len(period.sessions)
+    least_ratio = LEAST_GROWTH if is_goal else LEAST_ODDS_RATIO
+    return bool(ratio >= least_ratio and abs(after - before) * len(among.sessions) >= LEAST_POINTS * whole)
 
 
-def _with_causes(tested: list[Tested], periods: list[Side]) -> list[Shift]:
-    """Mark each notable shift that is gone when visits are compared within and without an earlier one.
+def _with_causes(tested: list[Tested], periods: list[Side], new: list[str]) -> list[Shift]:
+    """Mark each notable shift that is only a part of an earlier one.
 
-    How visits arrive comes first, then goals, then the rest; and within each, the clearest.
+    How visits arrive comes first, then goals, then `new` clusters, then the rest; and within each, the clearest.
     """
 
-    def order(place: int) -> tuple[bool, bool, bool, float]:
-        trait = tested[place].trait
-        return (
-            trait.cluster is not None,
-            trait.measure not in ARRIVAL,
-            trait.measure != "goal",
-            -round(tested[place].evidence, 6),
-        )
-
-    def explains(cause: Trait, effect: Tested) -> bool:
-        sides = [side.only(effect.trait.among) for side in periods]
-        strata, hit = (np.concatenate([side.marks(one.has) for side in sides]) for one in (cause, effect.trait))
-        later = np.repeat([False, True], [len(side.sessions) for side in sides])
-        before, after = within_strata(strata, later, hit, np.concatenate([side.sample.weights for side in sides]))
-        then, now = effect.shift.discounted or (effect.shift.change.before, effect.shift.change.after)
-        return (after > before) != (now > then) or not _is_large(effect.trait, before, after, periods[1], sides[1])
+    def order(place: int) -> tuple[float, ...]:
+        trait, firsts = tested[place].trait, (ARRIVAL, ["goal"])
+        is_new = trait.measure == "cluster" and trait.selection["cluster"] in new
+        later = [trait.cluster is not None, *(trait.measure not in measures for measures in firsts), not is_new]
+        return *later, -round(tested[place].evidence, 6)
 
     shifts, causes = [one.shift for one in tested], list[int]()
     for place in sorted((place for place, shift in enumerate(shifts) if shift.notable), key=order):
-        cause = next((cause for cause in causes if explains(tested[cause].trait, tested[place])), None)
+        cause = next((cause for cause in causes if _explains(tested[cause], tested[place], periods)), None)
         shifts[place] = replace(shifts[place], follows=cause)
         if cause is None and shifts[place].cluster is None:
             causes.append(place)
     return shifts
+
+
+def _explains(cause: Tested, effect: Tested, periods: list[Side]) -> bool:
+    """Whether the effect is gone among the sessions that lack the cause. A goal's must be gone among the others too."""
+    if cause.trait.measure == "goal" and effect.trait.measure in ("exit", "leaving"):
+        return cause.shift.is_gain != effect.shift.is_gain  # Those who no longer convert must end somewhere.
+    sides = [side.only(effect.trait.among) for side in periods]
+    strata, hit = (np.concatenate([side.marks(one.trait.has) for side in sides]) for one in (cause, effect))
+    later = np.repeat([False, True], [len(side.sessions) for side in sides])
+    weights = np.concatenate([side.sample.weights for side in sides])
+    before, after = within_strata(strata, later, hit, weights if effect.trait.measure == "goal" else weights * ~strata)
+    return (after > before) != effect.shift.is_gain or not _is_large(effect.trait, before, after, periods[1], sides[1])
 
 
 def _unfamiliar(before: pl.LazyFrame) -> tuple[pl.Expr, pl.Expr]:

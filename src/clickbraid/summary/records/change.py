@@ -49,6 +49,15 @@ class Shift(Record, frozen=True):
     follows: int | None = None
     discounted: tuple[float, float] | None = None
 
+    @property
+    def shares(self) -> tuple[float, float]:
+        """The two shares that show it."""
+        return self.discounted or (self.change.before, self.change.after)
+
+    @property
+    def is_gain(self) -> bool:
+        return self.shares[1] > self.shares[0]
+
 
 class Totals(Record, frozen=True):
     """A period's headline figures. `one_page` and `converted` count sessions, and `days` is how much time it covers."""
