@@ -141,58 +141,12 @@ def test_profiles_can_be_stored():
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_no_name_is_another_without_its_qualifier(order):
-    long = {"/ /docs/a /docs/b /docs/c": 20, "/about /docs/d /docs/e /docs/f": 20, "/news /docs/g /docs/h /docs/i": 20}
-    short = {"/ /about /docs/a": 15, "/news /jobs /docs/d": 15, "/about /jobs /docs/g": 15, "/ /news /docs/i": 15}
-    profiles = profiles_of(views_of(*[long, short][::order], {"/ /about /news /jobs": 200}))
+    long = {"/docs/a /docs/b /docs/c": 20, "/docs/d /docs/e /docs/f": 20, "/docs/g /docs/h /docs/i": 20}
+    others = ["/about /news", "/jobs /shop", "/team /press", "/maps /legal", "/hours /prices", "/staff /rooms"]
+    short = {f"{pages} /docs/{letter}": 10 for pages, letter in zip(others, "abdegh", strict=True)}
+    profiles = profiles_of(views_of(*[long, short][::order], dict.fromkeys(others, 40)))
     names = [profile.name for profile in profiles.clusters]
     assert "Browsing Docs" in names
-    assert "Docs" not in names
-
-
-def test_pages_that_differ_by_query_are_named_by_its_values():
-    article, gallery = "/index.php?view=article&id=49", "/index.php?view=gallery&id=2"
-    clusters = {f"{article} {gallery}": 9}, {"/index.php?view=map /index.php?view=contact": 9}
-    assert names(*clusters) == ["Article 49 → Gallery 2", "Map → Contact"]
-
-
-def test_single_pages_with_nothing_in_common_have_one_step_for_all():
-    summary = run(views_of({"/": 9}, {f"/page-{letter}": 2 for letter in "abcde"})).summary
-    assert [cluster.name for cluster in summary.clusters] == ["One page: Home", "One-page visits"]
-    assert [(step.group, step.reached, step.left) for step in summary.clusters[1].steps] == [(OTHER, 10, 10)]
-
-
-def test_identical_clusters_still_get_names_of_their_own():
-    assert len(set(names(*[{"/docs /pricing": 5}] * 4))) == 4
-
-
-def test_marks_are_what_members_have_and_others_lack():
-    marks = profiles_of(views_of({"/ /a": 8, "/ /b": 2}, {"/ /b": 9, "/ /a": 1}, {"/ /c": 10})).clusters[0].marks
-    assert marks == [Mark("page", ["/a"], 0.8, 0.05), Mark("transition", ["/", "/a"], 0.8, 0.05)]
-
-
-@pytest.mark.parametrize("order", [pl.col("session").neg(), pl.col("session") * 7919 % 1501])
-def test_the_numbering_of_sessions_changes_nothing(order):
-    views = shop_run().views.with_columns(session=order).sort("session", maintain_order=True)
-    assert profiles_of(views) == shop_run().profiles
-
-
-def test_profiles_can_be_stored():
-    assert unpack(pack(shop_run().profiles), Profiles) == shop_run().profiles
-
-
-@pytest.mark.parametrize("order", [1, -1])
-def test_no_name_is_another_without_its_qualifier(order):
-    long = {
-        "/docs/index /docs/a /docs/b /docs/c": 20,
-        "/docs/b /docs/d /docs/e /docs/f": 20,
-        "/docs/c /docs/f /docs/g": 20,
-    }
-    short = {"/ /about /docs/index": 12, "/ /news /docs/h": 6, "/ /jobs /docs/i": 6}
-    names = [
-        profile.name
-        for profile in profiles_of(views_of(*[long, short][::order], {"/ /about /news /jobs": 200})).clusters
-    ]
-    assert "Browsing Docs" in names or "Docs only" in names
     assert "Docs" not in names
 
 
