@@ -13,7 +13,7 @@ from clickbraid.engine.model import Edits, SiteModel
 from clickbraid.engine.settings import ModelOptions, Settings, stage_options
 from clickbraid.engine.workspace import Workspace
 from clickbraid.errors import warn, warnings_to
-from clickbraid.history.days import UNDATED, day_of
+from clickbraid.history.days import UNDATED, WEEK, day_of
 from clickbraid.history.requests import EVIDENCE_DAYS, Arrival
 from clickbraid.history.state import History, State
 from clickbraid.history.tables import replace_visits, restate
@@ -28,7 +28,6 @@ from clickbraid.summary.profiles.labels import Wording
 RELEARNING_GROWTH = 1.25  # A young model is learned again when there are this many times the requests.
 FEW_REQUESTS = 200_000  # So many take about as long as starting up, so they are all judged afresh every night.
 SETTLING_VISITS = 1000  # Kinds keep their ids and names once they were learned from so many visits of several pages.
-WEEK = 7
 LEAST_VIEWS_TO_CHECK = 500  # A shorter night says too little about the log's health.
 
 
@@ -119,6 +118,7 @@ def _learn_kinds(model: SiteModel, sample: Sample, settings: Settings, state: St
         int((views.group_by("session").agg(pl.col("page").n_unique())["page"] > 1).sum()) >= SETTLING_VISITS
     )
     state.learned.unclassified = float((assigned["cluster"] == UNCLASSIFIED).sum() / max(len(assigned), 1))
+    state.learned.kinds = len(model.profiles.clusters)
     state.learned.names = [] if model.edits.places else _learned_names(model, 0)
     return model
 
@@ -133,7 +133,7 @@ def _with_new_kinds(
     """Add the kinds that the sample has from some day on, and that the weeks before it had not."""
     earlier = [day for day in history.views.days if day < first_day or day == UNDATED][-EVIDENCE_DAYS:]
     views = sample.views.filter(day_of(sample.views).first().over("session") >= first_day)
-    if not earlier or views.is_empty() or not (history.state.learned.settled or history.state.closed >= 0):
+    if not earlier or views.is_empty() or not history.state.kinds_settled:
         return model
     views = model.complete(model.separate(views))
     clusters = add_new_kinds(views, model.clusters, history.views.whole(earlier), settings.model.seed, model.public)
@@ -197,6 +197,7 @@ def edit_kinds(history: History, known: SiteModel, settings: Settings, workspace
                 for name, was, now in zip(learned.names or old, old, new, strict=True)
             ]
         model, _ = describe_clusters(model, views, assigned, options, learned.names)
+        learned.kinds = len(model.profiles.clusters)
         learned.settled |= bool(options.names or options.split)  # They refer to the kinds as they are.
     restate(history, history.views.days, model, goals_of(model, settings), workspace)
     return model

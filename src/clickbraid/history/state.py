@@ -55,7 +55,8 @@ class Learned(Struct):
     day: int = 0  # The history's last, when it was last brought up to date.
     settled: bool = False  # Whether the kinds now keep their ids and names.
     names: list[str] = field(default_factory=list)  # Of the kinds, before the user's edits.
-    unclassified: float = 0.0
+    kinds: int = 0  # How many there were, before any was added.
+    unclassified: float = 0.0  # The share of strands.
     warnings: list[str] = field(default_factory=list)
 
 
@@ -83,7 +84,7 @@ class State(Struct):
     days: dict[int, Day] = field(default_factory=dict)
     closed: int = -1  # Up to this day, there are visits whose requests are gone.
     delays: dict[int, int] = field(default_factory=dict)  # How many hours late lines came, by the history's last day.
-    rules_changed: int = -1  # The last day that was counted by an earlier release's rules.
+    rules_changed: int = -1  # The last day that was counted by other rules or options.
     learned: Learned = field(default_factory=Learned)
     warned: dict[str, int] = field(default_factory=dict)  # The day on which each warning last held.
 
@@ -95,6 +96,10 @@ class State(Struct):
     @property
     def requests(self) -> int:
         return sum(day.requests for day in self.days.values())
+
+    @property
+    def kinds_settled(self) -> bool:
+        return self.learned.settled or self.closed >= 0
 
     def day(self, day: int) -> Day:
         return self.days.setdefault(day, Day())

@@ -17,6 +17,7 @@ from clickbraid.engine.settings import heritable, settings_of
 from clickbraid.engine.sharing import shareable_warnings
 from clickbraid.engine.workspace import Workspace
 from clickbraid.errors import InputError, OptionError, warn, warnings_to
+from clickbraid.history.coverage import coverage
 from clickbraid.history.days import LAST_DAY, UNDATED
 from clickbraid.history.intake import Changed, find_changed, list_files, take_new_lines
 from clickbraid.history.learning import edit_kinds, goals_of, learn_and_apply, lesson_due
@@ -33,6 +34,7 @@ from clickbraid.history.options import (
 from clickbraid.history.requests import Arrival, add_requests, close_old_days, close_unusable_days, stored_sessionizer
 from clickbraid.history.state import History, State, read_state, today
 from clickbraid.history.tables import STORED_FAILURES, forget
+from clickbraid.history.trends import find_trends, gap_warnings, refit_warnings
 from clickbraid.read.blocks import OFFSET_BITS
 from clickbraid.read.files import Spool
 from clickbraid.schema import FAILURES
@@ -106,8 +108,9 @@ def _grow(
         if source or refit or options or first_kept(state) > min(state.days.keys() - {UNDATED}, default=LAST_DAY)
         else None
     )
-    if model and not model.cleaning:
+    if model and (not model.cleaning or options & FOR_NEW_LINES - ONLY_SHOWN):
         state.rules_changed = state.end
+    if model and not model.cleaning:
         close_unusable_days(history, stored_sessionizer(state, settings))
     if source:
         arrival = add_requests(source, history, settings, workspace)
@@ -148,7 +151,10 @@ def _publish(history: History, model: SiteModel, files: list[str], warnings: lis
     facts = replace(facts, timezone=settings.read.timezone or zone_of(ledger.offsets))
     summary = summarise(views, sessions, model.profiles, facts, goals_of(model, settings), model.public)
     analysis = Analysis(summary, model, views, sessions, history.failures.whole().select(FAILURES.names()))
-    summary = with_answers(analysis).summary
+    covered = coverage(state, summary.timezone)
+    trends = find_trends(analysis, history, covered)
+    summary = replace(with_answers(analysis, trends.latest).summary, trends=trends)
+    warn(*gap_warnings(state, covered), *refit_warnings(history))
     warnings[:] = {_gist(text): text for text in (*state.learned.warnings, *warnings, *summary.warnings)}.values()
     store_shared(replace(summary, warnings=shareable_warnings(warnings, files, model)), model, history.draft)
     history.write_model(model)
