@@ -7,6 +7,7 @@ Filters all hold at once, and `or` adds a value to the filter before it. Those o
 """
 
 import keyword
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -15,11 +16,13 @@ from urllib.parse import parse_qsl, urlencode
 
 from clickbraid.clean.options import DATE_LENGTH
 from clickbraid.errors import OptionError
+from clickbraid.questions.patterns import MOST_CHARACTERS as LONGEST_VALUE
 from clickbraid.questions.selection import as_text
 
 MOST_CHARACTERS, MOST_FILTERS, MOST_VALUES = 16_000, 20, 50
 OTHER_SIDE = "vs."
 DATES = ("since", "until")
+DAY = re.compile(r"\d{4}-\d\d-\d\d")
 NO_DIMENSIONS = ("path", *DATES)
 OPTIONS = ("step", "by", "within", "per", "goal", "moves", "skip", "whole", "save")
 
@@ -35,6 +38,11 @@ class Filter(NamedTuple):
     @property
     def condition(self) -> dict[str, Any]:
         return {self.name: list(self.values) if self.values[1:] else self.values[0]}
+
+    @property
+    def day(self) -> str | None:
+        """The date that `since` or `until` names, if it names one."""
+        return self.values[0][:DATE_LENGTH] if self.name in DATES and DAY.match(self.values[0]) else None
 
     @property
     def code(self) -> str:
@@ -65,6 +73,8 @@ class Address:
         sides: tuple[list[Filter], list[Filter]] = [], []
         options = []
         for name, value in parse_qsl(query):
+            if len(value) > LONGEST_VALUE:
+                raise OptionError(f"A step, pattern or value can have at most {LONGEST_VALUE:,} characters.")
             if name in OPTIONS:
                 options.append((name, value))
             elif name != "token":
@@ -120,7 +130,7 @@ class Address:
         filters = list(self.filters)
         for name, wanted in conditions.items():
             new = _as_day(Filter(name, _texts(wanted)))
-            if dates := [one for one in (*filters, new) if one.name == name and _is_date(one) and _is_date(new)]:
+            if dates := [one for one in (*filters, new) if one.name == name and one.day and new.day]:
                 filters, new = [one for one in filters if one not in dates], _tightest(dates)
             filters.append(new)
         return self.with_side(False, dict.fromkeys(filters))
@@ -154,15 +164,11 @@ def _pairs(filters: Filters, prefix: str) -> Iterable[tuple[str, str]]:
         yield from ((prefix + "or", value) for value in others)
 
 
-def _is_date(one: Filter) -> bool:
-    return one.name in DATES and one.values[0][4:5] == "-"
-
-
 def _as_day(one: Filter) -> Filter:
     """A period's bound as a plain date, if it is at midnight. `until` then names the day before."""
-    if not _is_date(one) or not one.values[0][DATE_LENGTH:].startswith("T00:00:00"):
+    if not one.day or not one.values[0][DATE_LENGTH:].startswith("T00:00:00"):
         return one
-    day = date.fromisoformat(one.values[0][:DATE_LENGTH]) - timedelta(days=one.name == "until")
+    day = date.fromisoformat(one.day) - timedelta(days=one.name == "until")
     return Filter(one.name, (day.isoformat(),))
 
 

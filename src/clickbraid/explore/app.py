@@ -3,8 +3,8 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
-from functools import cache
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache, partial
 from hashlib import sha256
 from hmac import compare_digest
 from itertools import chain
@@ -33,6 +33,7 @@ from clickbraid.tables.files import ISO_TIME, without_formulas
 from clickbraid.tables.zones import local
 
 HOST = "127.0.0.1"
+MOST_WARMED_VIEWS = 20_000_000  # The index has no room to keep more.
 HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
@@ -49,7 +50,7 @@ NO_TOKEN = (
     "`clickbraid explore` printed. To keep bookmarks working from run to run, set CLICKBRAID_TOKEN."
 )
 
-_slow_work = Lock()  # One at a time, so that clicks always have a core.
+_slow_work = Lock()
 
 
 def create_app(path: Path, token: str) -> Flask:
@@ -58,66 +59,76 @@ def create_app(path: Path, token: str) -> Flask:
     policy = _policy(folder.current(), token)
     app = Flask(__name__, static_folder=None)
 
-    @app.before_request
-    def check() -> None:
-        # A page from elsewhere can point its own name at this machine, but can't change the Host header.
-        if request.headers.get("Host") != f"{HOST}:{request.environ['SERVER_PORT']}".removesuffix(":80"):
-            abort(403, f"The explorer answers only at {HOST}.")
-        if not compare_digest(request.args.get("token", "").encode(), token.encode()):
-            abort(403, NO_TOKEN)
+    app.before_request(partial(_admit, token))
 
     @app.get("/", defaults={"name": ""})
     @app.get("/<path:name>")
     def show(name: str) -> Response:
-        opened, here = folder.current(), Address(token)
         try:
-            here = Address.parse(token, name if name in VIEWS else "", request.query_string.decode(errors="replace"))
-            if name not in VIEWS:
-                return _problem(opened, here, f"There is no view {name[:80]!r}.", 404)
-            return _respond(opened, here)
-        except ClickbraidError as error:
-            return _problem(opened, here, str(error), 400)
-        except pl.exceptions.ComputeError as error:
-            if "regex" not in str(error):
-                raise
-            return _problem(opened, here, "A step has too many wildcards. Write it with fewer.", 400)
+            opened = folder.current()
+        except InputError as error:
+            abort(503, f"{error} Then reload this page.")
+        return _answer(opened, token, name, request.query_string.decode(errors="replace"))
 
     @app.errorhandler(HTTPException)
     def refuse(error: HTTPException) -> Response:
         return Response(f"{error.description}\n", error.code, mimetype="text/plain")
-
-    @app.errorhandler(InputError)
-    def unreadable(error: InputError) -> Response:
-        return Response(f"{error}\nReload this page when that is mended.\n", 503, mimetype="text/plain")
 
     @app.after_request
     def secure(response: Response) -> Response:
         response.headers.update(HEADERS | {"Content-Security-Policy": policy})
         return response
 
-    _warm_up(folder.current(), token)
+    if folder.current().summary.views <= MOST_WARMED_VIEWS:
+        _warm_up(folder.current(), token)
     return app
 
 
+def _admit(token: str) -> None:
+    # A page from elsewhere can point its own name at this machine, but can't change the Host header.
+    if request.headers.get("Host") != f"{HOST}:{request.environ['SERVER_PORT']}".removesuffix(":80"):
+        abort(403, f"The explorer answers only at the address that it printed, on {HOST}.")
+    if not compare_digest(request.args.get("token", "").encode(), token.encode()):
+        abort(403, NO_TOKEN)
+
+
+def _answer(opened: Opened, token: str, name: str, query: str) -> Response:
+    """The view that an address asks for, or a page that says what is wrong with it."""
+    here = Address(token)
+    if name not in VIEWS:
+        return _problem(opened, here, f"There is no view {name[:80]!r}.", 404)
+    try:
+        here = Address.parse(token, name, query)
+        return _respond(opened, here)
+    except ClickbraidError as error:
+        return _problem(opened, here, str(error), 400)
+
+
 def _respond(opened: Opened, here: Address) -> Response:
-    save, is_whole = here.get("save"), opened.is_small or bool(here.get("whole"))
+    save = here.get("save")
     view = VIEWS[here.view](here.set(save=None, whole=None), opened, shared=save == "html")
     if not view.visits.size:
         return Response(_page("empty.html", view, opened.summary, warnings=view.visits.warnings))
     warnings = list(view.visits.warnings)
     with warnings_to(warnings.append):
         is_slow = view.is_slow and not opened.is_small
-        with _slow_work if is_slow and is_whole else nullcontext():
-            if request and request.environ.get("waitress.client_disconnected", bool)():
-                abort(408)
+        later = is_slow and not (here.get("whole") or save)
+        with _in_turn() if is_slow and not later else nullcontext():
             if save:
                 return choose("kind of file", save, {"html": _saved_report, "csv": _saved_table})(view)
-            later = is_slow and not is_whole
             summary = opened.summary
             if isinstance(view, ReportView):
                 summary = view.visits.brief if later else view.visits.summary
-            answer = _page(f"views/{view.template}.html", view, summary, later=later, warnings=warnings)
-    return Response(answer)
+            return Response(_page(f"views/{view.template}.html", view, summary, later=later, warnings=warnings))
+
+
+@contextmanager
+def _in_turn() -> Iterator[None]:
+    """Slow work is done one piece at a time, so that clicks have a core, and not at all if its page was left."""
+    with _slow_work:
+        if request and request.environ.get("waitress.client_disconnected", bool)():
+            abort(408)
+        yield
 
 
 def _page(template: str, view: View, summary: Summary, **more: Any) -> str:

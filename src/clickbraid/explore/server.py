@@ -25,8 +25,7 @@ class Server:
         token = os.environ.get(TOKEN_VARIABLE) or secrets.token_urlsafe(24)
         if len(token) < SHORTEST_TOKEN:
             raise OptionError(f"{TOKEN_VARIABLE} is too easy to guess. Give it at least {SHORTEST_TOKEN} characters.")
-        app = create_app(folder, token)
-        listener = _listen(port)
+        app, listener = create_app(folder, token), _listen(port)
         self.address = f"http://{HOST}:{listener.getsockname()[1]}{Address(token)}"
         logging.getLogger("waitress").setLevel(logging.ERROR)  # It would remark on every request that has to wait.
         self._server = create_server(

@@ -16,7 +16,7 @@ from clickbraid.explore.address import Address
 from clickbraid.explore.opened import Opened, Visits
 from clickbraid.questions.comparisons import sides_of
 from clickbraid.questions.neighbours import ENDS
-from clickbraid.questions.patterns import LEFT, MOST_CHARACTERS
+from clickbraid.questions.patterns import LEFT
 from clickbraid.questions.selection import NONE
 from clickbraid.report.answers import flattened
 from clickbraid.schema import SESSIONS
@@ -81,11 +81,6 @@ class View:
     def may_name(self, page: pl.Expr) -> pl.Expr:
         return self.public.covers(page) | page.is_in([*ENDS[1:], LEFT])
 
-    def text(self, option: str) -> str | None:
-        if (text := self.here.get(option)) and len(text) > MOST_CHARACTERS:
-            raise OptionError(f"A {option} can have at most {MOST_CHARACTERS:,} characters.")
-        return text
-
     def segments(self, dimension: str, goal: str | None, most: int) -> Breakdown:
         """A dimension's commonest values. A table's own column may hold people's names, so it needs more visitors."""
         selection, public = self.visits.selection, self.public
@@ -114,18 +109,18 @@ class BreakdownView(View):
     @property
     def dimension(self) -> str:
         offers = self.opened.offers
-        return self.text("by") or next((name for name in ("source", *offers) if name in offers), "entry")
+        return self.here.get("by") or next((name for name in ("source", *offers) if name in offers), "entry")
 
     @property
     def call(self) -> str:
-        return _call("breakdown", self.dimension, goal=self.text("goal"))
+        return _call("breakdown", self.dimension, goal=self.here.get("goal"))
 
     def tables(self) -> Iterator[pl.DataFrame]:
-        yield self.visits.result.breakdown(self.dimension, self.text("goal"))
+        yield self.visits.result.breakdown(self.dimension, self.here.get("goal"))
 
     @cached_property
     def record(self) -> Breakdown:
-        goal = self.text("goal")
+        goal = self.here.get("goal")
         record = self.segments(self.dimension, goal, MOST_ROWS)
         if self.dimension == "cluster":
             names = {str(number): name for number, name in enumerate(self.visits.selection.cluster_names)}
@@ -143,7 +138,7 @@ class FunnelView(View):
 
     @property
     def options(self) -> dict[str, Any]:
-        return {name: text for name in ("by", "within", "per") if (text := self.text(name))}
+        return {name: text for name in ("by", "within", "per") if (text := self.here.get(name))}
 
     @property
     def call(self) -> str:
@@ -190,11 +185,11 @@ class PageView(View):
 
     @property
     def step(self) -> str:
-        return self.text("step") or self.opened.index.pages.top_k(1, by=["views", "page"])["page"][0]
+        return self.here.get("step") or self.opened.index.pages.top_k(1, by=["views", "page"])["page"][0]
 
     @property
     def options(self) -> dict[str, Any]:
-        moves, by = self.here.number("moves", 1), self.text("by")
+        moves, by = self.here.number("moves", 1), self.here.get("by")
         return ({"steps": moves} if moves != 1 else {}) | ({"by": by} if by else {})
 
     @property
@@ -259,7 +254,7 @@ class CompareView(View):
 
     @cached_property
     def sides(self) -> list[Side]:
-        sides, goal = sides_of(self.others.selection, self.visits.selection), self.text("goal")
+        sides, goal = sides_of(self.others.selection, self.visits.selection), self.here.get("goal")
         converted = self.opened.everyone.converted(goal) if goal or self.opened.everyone.goals else None
         return [
             Side(int(side.chosen.sum()), None if converted is None else int((side.chosen & converted).sum()))
@@ -290,7 +285,7 @@ class CompareView(View):
 
     @property
     def call(self) -> str:
-        goal = f", goal={self.text('goal')!r}" if self.text("goal") else ""
+        goal = f", goal={self.here.get('goal')!r}" if self.here.get("goal") else ""
         return (
             f"result{''.join(one.code for one in self.here.against)}.compare(visits{goal})"
             if self.is_possible
@@ -298,7 +293,7 @@ class CompareView(View):
         )
 
     def tables(self) -> Iterator[pl.DataFrame]:
-        yield self.others.result.compare(self.visits.result, self.text("goal"))
+        yield self.others.result.compare(self.visits.result, self.here.get("goal"))
 
     @cached_property
     def differences(self) -> pl.DataFrame:
