@@ -110,7 +110,7 @@ def test_a_visit_gives_the_time_since_the_page_before_and_says_back_and_tab():
     example = Example(1, [ExampleView(page, page, *rest) for page, *rest in steps], 0)
     summary = summary_of({"/ /a /b": 3})
     text = text_of(render_report(replace(summary, clusters=[replace(summary.clusters[0], typical=[example])])))
-    assert "/ /a 30 s later Back to / /b 8 s later, in tab 2" in text
+    assert "/ /a · 30 s later Back to / /b · 8 s later, in tab 2" in text
     assert not re.search("inferred|branch", text)
 
 

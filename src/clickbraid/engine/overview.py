@@ -20,7 +20,7 @@ from clickbraid.summary.traffic import ranked
 from clickbraid.urls import Public
 from clickbraid.urls.privacy import MANY_VISITORS, mask_addresses
 
-FIRST_DIMENSIONS = ("source", "device", "campaign", "entry", "referrer", "returning", "host")
+FIRST_DIMENSIONS = ("source", "device", "campaign", "referrer", "entry", "returning", "host")
 OWN_WORDS = ("source", "device", "returning")  # Their values are clickbraid's, so even rare ones name nobody.
 NOT_BROKEN_DOWN = ("entry_group", "exit", "cluster", "converted")
 CATEGORIES = (pl.String, pl.Boolean, pl.Categorical, pl.Enum)

@@ -4,6 +4,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from clickbraid.clean.agents import UNLISTED
 from clickbraid.report import braid, conditions, findings, reasons, rows, sankey, words
 from clickbraid.report.palette import COLOURS
 from clickbraid.summary.records import CONVERTED, ELSEWHERE, LEFT, OTHER
@@ -31,6 +32,7 @@ GLOBALS: dict[str, Any] = {
     "sankey": sankey,
     "braid": braid,
     "COLOURS": COLOURS,
+    "UNLISTED": UNLISTED,
     "OTHER": OTHER,
     "LEFT": LEFT,
     "CONVERTED": CONVERTED,

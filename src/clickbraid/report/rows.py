@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from statistics import quantiles
 from typing import Any, NamedTuple
 
 from clickbraid.clusters import UNCLASSIFIED
@@ -24,7 +23,7 @@ SECTIONS = {
     "trust": "Trust",
 }
 # What can follow a step of a typical path: the fields of `PathStep` that add up to `reached`, and their names.
-FATES = {"went_on": "Get further", "converted": "Got this far, with a goal reached", "stopped": "Get no further"}
+FATES = {"went_on": "Get further", "converted": "This far, with a goal", "stopped": "Get no further"}
 
 
 class Kind(NamedTuple):
@@ -240,7 +239,8 @@ def timeline(summary: Summary, traffic: Traffic) -> list[Period]:
 def has_gaps(summary: Summary) -> bool:
     """Whether a period is empty although the others are too busy for that to be chance. Nights are often empty."""
     counts = summary.traffic.timeline
-    return summary.period != "hour" and 0 in counts and quantiles(filter(None, counts))[0] >= BUSY_PERIOD
+    busy, quiet = sum(count >= BUSY_PERIOD for count in counts), sum(0 < count < BUSY_PERIOD for count in counts)
+    return summary.period != "hour" and 0 in counts and busy > 3 * quiet
 
 
 def set_aside(summary: Summary) -> dict[str, dict[str, int]]:

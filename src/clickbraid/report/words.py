@@ -49,7 +49,7 @@ _PERIOD_FORMATS = {
 
 def plain(text: str) -> str:
     r"""Spell out the characters that would act instead of showing, so that an escape reads `\x1b`."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text if text.isprintable() else _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def clip(text: str, length: int = LONGEST_NAME) -> str:
