@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 
 from clickbraid.errors import OptionError, choose
-from clickbraid.kernels.moves import NO_REFERRER, OUTSIDE, trace_moves
 from clickbraid.questions.index import Batch, PathIndex
 from clickbraid.questions.patterns import ENTRY, LEFT
 from clickbraid.questions.selection import Selection
 from clickbraid.summary.records import ELSEWHERE
-from clickbraid.tables.distinct import codes_in, per_distinct
+from clickbraid.summary.routes import trace
 from clickbraid.tables.ragged import Runs
 
 # The codes of these count back from the end of the pages' names. NOTHING fills a path that is shorter than others.
@@ -38,21 +37,10 @@ def moves_of(index: PathIndex, batch: Batch) -> Moves:
 
 
 def _trace(index: PathIndex, batch: Batch) -> Moves:
-    names, columns = index.pages["page"], index.views.collect_schema()
-    referrer = pl.col("referrer") if "referrer" in columns else pl.lit(None, pl.String).alias("referrer")
-    views = index.read(batch, "session", index.coded("page"), referrer, "strand", "inferred", inferred=True)
-
-    def coded(referrers: pl.Series) -> pl.Series:
-        codes = pl.Series(codes_in(referrers, names))
-        return codes.set(codes < 0, OUTSIDE).set(referrers.is_null(), NO_REFERRER)
-
-    sessions, pages = Runs.of_equal(views["session"]), views["page"].to_numpy()
-    strands = views["strand"].fill_null(0).cast(pl.Int32).to_numpy()
-    referrers, inferred = (
-        per_distinct(views["referrer"], coded).to_numpy(),
-        views["inferred"].fill_null(False).to_numpy(),
-    )
-    origins, backs, shown = trace_moves(pages, referrers, strands, inferred, sessions.offsets)
+    columns = pl.col("^(session|page|referrer|strand|inferred)$")
+    views = index.read(batch, columns, index.coded("page").alias("code"), inferred=True)
+    sessions, pages = Runs.of_equal(views["session"]), views["code"].to_numpy()
+    origins, backs, shown = trace(views, sessions)
     own = np.flatnonzero(shown == np.arange(len(shown)))
     exits = shown[sessions.lasts]
     leads_on = np.zeros(len(pages) + 1, np.bool_)
