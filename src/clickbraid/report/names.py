@@ -5,7 +5,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from clickbraid.clean.agents import UNLISTED
-from clickbraid.report import braid, conditions, findings, reasons, rows, sankey, words
+from clickbraid.report import braid, conditions, findings, reasons, rows, sankey, trends, words
 from clickbraid.report.palette import COLOURS
 from clickbraid.summary.records import CONVERTED, ELSEWHERE, LEFT, OTHER
 
@@ -31,6 +31,7 @@ GLOBALS: dict[str, Any] = {
     "conditions": conditions,
     "sankey": sankey,
     "braid": braid,
+    "trends": trends,
     "COLOURS": COLOURS,
     "UNLISTED": UNLISTED,
     "OTHER": OTHER,

@@ -16,6 +16,7 @@ BUSY_PERIOD = 10
 SECTIONS = {
     "overview": "Overview",
     "kinds": "Kinds",
+    "trends": "Trends",
     "segments": "Sources",
     "funnels": "Funnels",
     "pages": "Pages",
@@ -94,6 +95,7 @@ class RateScale(NamedTuple):
 def sections(summary: Summary) -> dict[str, str]:
     """The report's sections that have something to show, and their short names."""
     shown = {
+        "trends": summary.trends and (summary.trends.weeks[1:] or summary.trends.latest or summary.trends.successions),
         "segments": summary.breakdowns,
         "funnels": summary.goal_funnels or summary.funnels,
         "pages": summary.page_moves,
