@@ -138,7 +138,6 @@ def _totals(
         timezone=before.timezone,
     )
     goals = find_goals(selection.goals, selection.index.pages, model.groups)
-    pages = pages.filter(pl.col("views") > 0)
     summary = add_up(index.views, sessions, pages, model.profiles, facts, goals, model.public, brief=brief)
     conditions = [*before.selection, *selection.described(model.public.least_visitors)]
     return replace(summary, files=before.files, warnings=before.warnings, selection=conditions)

@@ -13,12 +13,14 @@ from msgspec.structs import replace
 from clickbraid.engine.selections import narrow, totals_of
 from clickbraid.errors import warnings_to
 from clickbraid.explore.address import Filters
+from clickbraid.machine import machine_memory
 from clickbraid.questions.selection import NONE
 from clickbraid.result import Result, load
 from clickbraid.store.folder import SUMMARY
 from clickbraid.summary import Summary
 from clickbraid.urls import Public
 
+MOST_BYTES_KEPT = 2 << 30
 SELECTIONS_KEPT, SELECTION_BYTES = 50, 100 << 20
 QUICK_VIEWS = 50_000  # Up to this size, any page is made whole before it is sent.
 VALUES_OFFERED, STEPS_OFFERED, LONGEST_OFFER = 12, 300, 300
@@ -57,6 +59,7 @@ class Opened:
         self.folder, self.result = folder, load(folder)
         self.summary, self.everyone = self.result.summary, self.result._selection
         self.index, self.shareable = self.everyone.index, self.result.model.public
+        self.index.memory.allowance = min(MOST_BYTES_KEPT, machine_memory() // 4)
         self.unrestricted: Public = replace(self.shareable, least_visitors=1, patterns=("*",))
         self.is_small = self.summary.views <= QUICK_VIEWS
         kept = min(SELECTIONS_KEPT, 2 + SELECTION_BYTES // self.summary.sessions)

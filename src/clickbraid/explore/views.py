@@ -189,7 +189,9 @@ class PageView(View):
 
     @property
     def options(self) -> dict[str, Any]:
-        moves, by = self.here.number("moves", 1), self.here.get("by")
+        """The neighbours of a large group's pages are too many and too small to list, so their groups are."""
+        is_large = self.opened.index.fits(self.step).sum() > MOST_ROWS
+        moves, by = self.here.number("moves", 1), self.here.get("by") or ("group" if is_large else None)
         return ({"steps": moves} if moves != 1 else {}) | ({"by": by} if by else {})
 
     @property
@@ -208,21 +210,30 @@ class PageView(View):
         """The pages that the step fits, with their `views` in these visits."""
         index = self.opened.index
         pages = index.pages.with_columns(views=index.views_of_pages(self.visits.selection.chosen))
-        return pages.filter(pl.Series(index.fits(self.step)), pl.col("views") > 0).sort(-pl.col("views"), "page")
+        return pages.filter(pl.Series(index.fits(self.step)), pl.col("views") > 0)
 
     @property
     def most_viewed(self) -> list[Count]:
-        return ranked(self.pages.select("page", "views").head(MOST_NEIGHBOURS).rows(), self.record.views)
+        return ranked(
+            self.pages.select("page", "views")
+            .top_k(MOST_NEIGHBOURS, by=["views", "page"], reverse=[False, True])
+            .sort(-pl.col("views"), "page")
+            .rows(),
+            self.record.views,
+        )
 
     @cached_property
     def record(self) -> PageMoves:
-        """The moves straight to and from the step."""
-        sides = (
-            table.group_by("page").agg(pl.sum("moves")).sort(-pl.col("moves"), "page") for table in self._sides.values()
-        )
+        """The step's views and, where one move is followed, its neighbours."""
         before, after = (
-            ranked(side.filter(self.may_name(pl.col("page"))).head(MOST_NEIGHBOURS).rows(), int(side["moves"].sum()))
-            for side in sides
+            ranked(
+                side.select("page", "moves")
+                .head(MOST_ROWS)
+                .filter(self.may_name(pl.col("page")))
+                .rows()[:MOST_NEIGHBOURS],
+                int(side["moves"].sum()),
+            )
+            for side in self._sides.values()
         )
         return PageMoves(self.named(self.step), int(self.pages["views"].sum()), 0, 0, before, after)
 

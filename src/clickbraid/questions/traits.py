@@ -36,12 +36,12 @@ def count_traits(index: PathIndex, chosen: np.ndarray, at_stop: np.ndarray) -> p
     """
     visits = np.bincount(index.visitors.compress(chosen), minlength=int(index.visitors.max()) + 1)
     parts = list(index.each(partial(_count, index, chosen, at_stop, visits)))
-    keys = np.unique(np.concatenate([keys for keys, *_ in parts]))
-    hits, pairs = np.zeros(len(keys), np.int64), []
-    for own_keys, own_hits, codes, visitors in parts:
-        places = keys.searchsorted(own_keys)
+    numbers, distinct = index.memory.remember("traits", lambda: encode(pl.concat(pl.Series(part[0]) for part in parts)))
+    keys, hits, pairs = distinct.to_numpy(), np.zeros(len(distinct), np.int64), []
+    for _, own_hits, codes, visitors in parts:
+        places, numbers = np.split(numbers, [len(own_hits)])
         hits[places] += own_hits
-        pairs.append((places << 32).take(codes) | visitors)
+        pairs.append(places.take(codes).astype(np.int64) << 32 | visitors)
     # Each session first counts as a visitor's only one. The sums are then corrected for those who have several.
     several = np.sort(np.concatenate(pairs))
     starts = np.flatnonzero(np.diff(several, prepend=-1))

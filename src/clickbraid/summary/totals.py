@@ -57,7 +57,7 @@ def add_up(
     *,
     brief: bool = False,
 ) -> Summary:
-    """`summarise`, for any sessions. `pages` has each `page` that they saw, its `group`, `views` and how it is `shown`.
+    """`summarise`, for any sessions. `pages` has each `page` and `group`, their `views` of it, and its name as `shown`.
 
     A `brief` summary has no flows or examples, which take the longest.
     """
@@ -67,6 +67,7 @@ def add_up(
     def shown(page: pl.Expr) -> pl.Expr:
         return page.replace(rare["page"], rare["shown"])
 
+    pages = pages.filter(pl.col("views") > 0)
     masked = pages.filter(pl.col("page").str.contains(MASK))
     masked_views = int(masked["views"].sum())
     totals = _totals(sessions)

@@ -135,8 +135,7 @@ def _count_visitors(sessions: Sessions) -> dict[int, int]:
 def _commonest(sessions: Sessions, column: str, name: pl.Expr) -> Tallies:
     if column not in sessions.table.collect_schema():
         return {}
-    counts = sessions.count_by(column, then=lambda counts: counts.with_columns(name).drop_nulls())
-    return tally(top_counts(counts, column, TOP_VALUES))
+    return tally(top_counts(sessions.count_by(name).drop_nulls(), column, TOP_VALUES))
 
 
 def _spread(counts: Counter[float]) -> Spread | None:
