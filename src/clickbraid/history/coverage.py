@@ -10,7 +10,7 @@ from clickbraid.history.state import State
 
 MISSED_LINES = 30  # A silence is a gap if it would usually have had so many lines,
 SHORTEST_GAP = 3  # and lasts so many hours.
-WEEKS_TO_KNOW_WEEKDAYS, LONGEST_DAYS, DELAYS_REMEMBERED = 3, 2 * 364, 7
+WEEKS_TO_KNOW_WEEKDAYS, LONGEST_DAYS = 3, 2 * 364
 
 
 class Coverage(NamedTuple):
@@ -43,7 +43,7 @@ def coverage(state: State, timezone: str) -> Coverage:
     hours = hours.with_columns(busy=lines.sum().over(day) > 0, run=(lines > 0).rle_id())
     hours = hours.with_columns(usual=lines.filter("busy").median().over(alike).fill_null(0))
     is_gap = (lines == 0) & ((pl.sum("usual") >= MISSED_LINES) & (pl.len() >= SHORTEST_GAP)).over("run")
-    delay = max((late for day, late in state.delays.items() if day > end - DELAYS_REMEMBERED), default=0)
+    delay = max(state.delays.values(), default=0)
     lacking = is_gap | (hour > max(counts) - delay) | ((hour < min(counts)) & (min(counts) - hour >= SHORTEST_GAP))
     days = hours.with_columns(lacking=lacking).group_by(day, maintain_order=True).agg(pl.col("lacking", "busy").any())
     return Coverage(

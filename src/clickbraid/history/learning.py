@@ -88,6 +88,8 @@ def learn_and_apply(
     if known and lesson is not Lesson.EVERYTHING:
         if lesson is Lesson.NORMS and known.cleaning and model.cleaning:  # Pages keep their names.
             model = replace(model, cleaning=replace(model.cleaning, pages=known.cleaning.pages), groups=known.groups)
+        if model.public.least_visitors < known.public.least_visitors:  # A short night is no small site.
+            model = replace(model, public=known.public, groups=known.groups)
         first_day = state.end - WEEK + 1 if lesson is Lesson.NORMS else min(arrival.days)
         model = _with_new_kinds(model, sample, first_day, history, settings)
 
@@ -172,7 +174,8 @@ def edit_kinds(history: History, known: SiteModel, settings: Settings, workspace
     """Apply other goals, names, labels, splits or defined kinds to the model and to the whole past."""
     learned, options = history.state.learned, settings.model
     before, views = stage_options(ModelOptions, known.options), _sample_of_views(history)
-    model = fit_public(known, views, settings)
+    model = fit_public(known, views.clear(), settings)  # A goal may be named.
+    model = replace(model, public=replace(model.public, least_visitors=known.public.least_visitors))
     if (before.names, before.labels, before.split, before.kinds) != (
         options.names,
         options.labels,

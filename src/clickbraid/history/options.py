@@ -82,15 +82,15 @@ def _plain(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def inputs_of(state: State, inputs: Any) -> Any:
-    """A list of names or a data frame. Names are remembered, and stand in where none are given."""
+    """A list of names, a data frame, or None if only frames were ever given. Names are remembered."""
     names = [inputs] if isinstance(inputs, str | PathLike) else inputs
     if names is not None and not isinstance(names, list | tuple | set):
         return inputs
-    if not names and not state.inputs:
+    if not names and not state.kind:
         raise OptionError("Name the logs or event tables to add. Later updates remember them.")
     if names and all(isinstance(name, str | PathLike) for name in names) and STDIN not in names:
         state.inputs = sorted(_absolute(fspath(name)) for name in names)
-    return list(names or state.inputs)
+    return list(names or state.inputs) or None
 
 
 def _absolute(name: str) -> str:

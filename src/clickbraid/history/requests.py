@@ -18,7 +18,7 @@ from clickbraid.engine.settings import Settings
 from clickbraid.engine.spill import Collector, Fragment, KeyRange
 from clickbraid.engine.workspace import Workspace
 from clickbraid.errors import warn
-from clickbraid.history.days import UNDATED, DayTable, day_of, near
+from clickbraid.history.days import UNDATED, WEEK, DayTable, day_of, near
 from clickbraid.history.secret import keyed_column, pseudonymised
 from clickbraid.history.state import History, State, add_counts, today
 from clickbraid.kernels.hashing import mix
@@ -162,7 +162,7 @@ def _find_repeats(read: Read, since: int, history: History, workspace: Workspace
 
 def _enter(read: Read, state: State) -> Ledger:
     """Add the lines that screening has settled to their days. What has no time goes to its chunk's first day."""
-    total, latest, delays = Ledger(), _last_hour(state), [0]
+    total, latest, delays = Ledger(), _last_hour(state), []
     for ledger, tally in read.chunks:
         total.add(ledger)
         for day, hour, reason, lines in tally.iter_rows():
@@ -179,9 +179,9 @@ def _enter(read: Read, state: State) -> Ledger:
         add_counts(account.rejected, ledger.rejected)
         add_counts(account.robots, ledger.robots)
         account.lines += ledger.rejected.total()
-    state.delays[state.end] = max(
-        hours for hours in (*delays, state.delays.get(state.end, 0)) if hours <= LONGEST_DELAY
-    )
+    state.delays = {day: hours for day, hours in state.delays.items() if day > state.end - WEEK}
+    delays = [hours for hours in delays if hours <= LONGEST_DELAY]
+    state.delays[state.end] = max([*delays, state.delays.get(state.end, 0)])
     return total
 
 

@@ -83,7 +83,7 @@ class State(Struct):
 
     days: dict[int, Day] = field(default_factory=dict)
     closed: int = -1  # Up to this day, there are visits whose requests are gone.
-    delays: dict[int, int] = field(default_factory=dict)  # How many hours late lines came, by the history's last day.
+    delays: dict[int, int] = field(default_factory=dict)  # How many hours late lines came, on the last week's days.
     rules_changed: int = -1  # The last day that was counted by other rules or options.
     learned: Learned = field(default_factory=Learned)
     warned: dict[str, int] = field(default_factory=dict)  # The day on which each warning last held.

@@ -45,6 +45,7 @@ from clickbraid.summary import summarise
 from clickbraid.tables.zones import zone_of
 
 WARNING_FORGOTTEN_DAYS = 14  # A warning is given again only if it has not held for so long.
+REFIT_ADVICE = "analyze without --baseline", "run update with --refit"
 
 
 def update(folder: Path, request: Request, workspace: Workspace) -> int:
@@ -66,7 +67,8 @@ def _update(folder: Path, generation: Path | None, request: Request, workspace: 
     state, secret = read_state(folder, generation)
     stored, spool = msgspec.msgpack.encode(state), Spool()
     options = remember(state, request)
-    files = list_files(inputs_of(state, request.inputs), folder, spool)
+    inputs = inputs_of(state, request.inputs)
+    files = [] if inputs is None else list_files(inputs, folder, spool)
     # Other options may make sense of a file that was left out.
     changed, marks = find_changed(files, {} if options & FOR_NEW_LINES else state.marks, secret)
     if generation and not changed and not request.refit and msgspec.msgpack.encode(state) == stored:
@@ -97,9 +99,9 @@ def _grow(
     """Change the tables. Gives the model unless they are as they were, and the number of new lines."""
     state, chosen = history.state, remembered_options(history.state)
     settings, arrival = settings_of(chosen), Arrival(set(), state.files << OFFSET_BITS)
-    refit |= bool(options - FOR_NEW_LINES - EDITS - ONLY_SHOWN) or "hosts" in options
     if refit:
         state.clients = b""
+    refit |= bool(options - FOR_NEW_LINES - EDITS - ONLY_SHOWN) or "hosts" in options
     source = take_new_lines(changed, history, settings.read, spool)
     if not state.kind:
         raise InputError("The input has no whole line yet. Run again when it has.")
@@ -155,7 +157,8 @@ def _publish(history: History, model: SiteModel, files: list[str], warnings: lis
     trends = find_trends(analysis, history, covered)
     summary = replace(with_answers(analysis, trends.latest).summary, trends=trends)
     warn(*gap_warnings(state, covered), *refit_warnings(history))
-    warnings[:] = {_gist(text): text for text in (*state.learned.warnings, *warnings, *summary.warnings)}.values()
+    every = (*state.learned.warnings, *warnings, *summary.warnings)
+    warnings[:] = {_gist(text): text.replace(*REFIT_ADVICE) for text in every}.values()
     store_shared(replace(summary, warnings=shareable_warnings(warnings, files, model)), model, history.draft)
     history.write_model(model)
 

@@ -103,7 +103,7 @@ def _open(folder: Path, files: dict[str, Path]) -> Analysis:
 def _completed(model: SiteModel, views: pl.LazyFrame, file: Path) -> SiteModel:
     """Add what only the table of views holds: the whole `drop_paths`, and for an older result, what is public."""
     if file.is_dir():  # A history has them among its private files.
-        with suppress(PermissionError):
+        with suppress(OSError):
             whole = msgspec.msgpack.decode(file.with_name(PRIVATE).joinpath(MODEL).read_bytes())["model"]["options"]
             model = replace(model, options=whole)
         return model
