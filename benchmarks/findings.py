@@ -11,17 +11,21 @@ import polars as pl
 import clickbraid as cb
 from tests.findings.traffic import QUIET_SHAPES, THANKS, events, visits
 
+REPORTS_TO_A_BASELINE = 5
 
-def later(seed: int, before: pl.DataFrame, after: pl.DataFrame) -> cb.Result:
-    baseline = cb.analyze(events(before, seed), goals=[THANKS])
-    return cb.analyze(events(after, seed + 1), baseline=baseline)
+
+def analyzed(planned: pl.DataFrame, seed: int, baseline: cb.Result | None = None) -> cb.Result:
+    return cb.analyze(events(planned, seed), goals=[THANKS], baseline=baseline)
 
 
 def quiet(reports: int) -> None:
     for number, (shape, (first, second)) in enumerate(QUIET_SHAPES.items()):
         alarms = flags = 0
-        for seed in range(10_000 * number, 10_000 * number + 2 * reports, 2):
-            summary = later(seed, visits(seed, **first), visits(seed + 1, **first | second)).summary
+        for report in range(reports):
+            seed = 10_000 * number + 2 * report
+            if report % REPORTS_TO_A_BASELINE == 0:
+                baseline = analyzed(visits(seed, **first), seed)
+            summary = analyzed(visits(seed + 1, **first | second), seed + 1, baseline).summary
             false = [finding.text for finding in summary.findings if finding.type != "lost step"]
             assert summary.baseline
             changes = [summary.baseline.volume, *(shift.change for shift in summary.baseline.shifts)]
@@ -35,7 +39,7 @@ def shifted(trials: int = 16) -> None:
     found = 0
     for seed in range(0, 2 * trials, 2):
         before, after = visits(seed, 4000, regulars=0.6), visits(seed + 1, 4000, 28, regulars=0.6)
-        summary = later(seed, before, after.with_columns(pl.col("buy") * 0.6)).summary
+        summary = analyzed(after.with_columns(pl.col("buy") * 0.6), seed + 1, analyzed(before, seed)).summary
         found += any(finding.type == "change" and THANKS in finding.text for finding in summary.findings)
     print(f"A fall in the goal rate from 15% to 9%, where regulars make 60% of visits: found in {found} of {trials}")
 

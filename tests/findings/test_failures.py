@@ -16,8 +16,8 @@ PAGES = ["/", "/demo", "/pricing", "/docs", "/about", "/account"]
 def lines():
     random, people, found = Random(0), count(1), []
 
-    def visit(*requests, referrer="https://www.google.com/", assets=True):
-        address, time = f"2001:db8:{next(people):x}::1", MONDAY + timedelta(seconds=random.randrange(20 * 86400))
+    def visit(*requests, referrer="https://www.google.com/", assets=True, days=20):
+        address, time = f"2001:db8:{next(people):x}::1", MONDAY + timedelta(seconds=random.randrange(days * 86400))
         for page, status in (request if isinstance(request, tuple) else (request, 200) for request in requests):
             logged = [(page, status, referrer), *[("/site.css", 200, SITE + page)] * (assets and status == 200)]
             for target, code, source in logged:
@@ -37,7 +37,7 @@ def lines():
     for _ in range(16):
         visit(("/launch", 404), referrer="https://www.partner.example.org/news")
     for _ in range(7):
-        visit("/pricing", ("/pay", 503))
+        visit("/pricing", ("/pay", 503), days=1)
     for _ in range(3):
         visit("/account", (PRIVATE, 404))
     for _ in range(9):
@@ -73,7 +73,7 @@ def test_failures_are_told_by_their_common_cause_and_ranked_by_visits(result):
             "broken link",
             "The page /old-terms is missing: 12 visits followed a link to it from /about, /docs and /pricing.",
         ),
-        ("server error", "7 visits met a server error at /pay (linked from /pricing)."),
+        ("server error", "7 visits met a server error at /pay (linked from /pricing). The last was on 2 Mar 2026."),
     ]
 
 
@@ -91,3 +91,9 @@ def test_what_few_asked_for_is_not_named(result, tmp_path):
     assert PRIVATE in account.failures["page"]
     report = account.save(tmp_path)
     assert "anna" not in report.read_text() + (tmp_path / "summary.json").read_text()
+
+
+def test_a_dropped_page_is_not_named_for_its_links(log):
+    assert not [
+        one for one in cb.analyze(log, clusters=2, drop_paths=["/demo"]).summary.findings if "/demo" in one.names
+    ]

@@ -137,7 +137,10 @@ def test_going_in_circles_is_told_once():
     assert (finding.type, finding.sessions) == ("circles", sum("/login" in path for path in paths(result)))
 
 
-@pytest.mark.parametrize(("slow", "named"), [("^/basket", "/basket"), ("^/product/", "/product/{id}"), ("^/", None)])
+@pytest.mark.parametrize(
+    ("slow", "named"),
+    [("^/basket", "/basket"), ("^/product/100", "/product/100"), ("^/product/", "/product/{id}"), ("^/", None)],
+)
 def test_a_slow_page_or_template_is_one_finding_and_a_slow_site_is_none(slow, named):
     seconds = pl.when(pl.col("page").str.contains(slow)).then(2.5).otherwise(0.1)
     result = cb.summarize(plain().views.with_columns(response_seconds=seconds), clusters=2)

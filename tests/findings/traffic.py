@@ -14,7 +14,7 @@ REFERRERS = [
     "https://www.google.com/",
     "https://www.bing.com/",
     "https://www.facebook.com/",
-    "https://blog.example.org/",
+    "https://news.example.org/story/7",
 ]
 CAMPAIGNS = ["spring", "brand", "letter", "retarget"]
 POSTS = [
@@ -67,7 +67,7 @@ def visits(seed, count=2000, first_day=0, days=28, regulars=0.0, skew=0.5, weeke
 
 def events(planned, seed=0, detour=lambda pages: pages):
     """The planned visits' events. A `detour` may change each visit's list of pages."""
-    rng, rows = np.random.default_rng(seed), []
+    rng, rows = np.random.default_rng([seed, 1]), []
     products = rng.choice(40, (len(planned), 2), p=skewed(40, 1)) + 100
     for number, (visit, dice) in enumerate(
         zip(planned.iter_rows(named=True), rng.random((len(planned), 5)), strict=True)

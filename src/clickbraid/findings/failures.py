@@ -1,6 +1,8 @@
 """Broken links and server errors that people hit."""
 
 from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,12 +12,14 @@ from clickbraid.questions.selection import Selection
 from clickbraid.questions.troubles import ANY_PAGE, IS_BROKEN_LINK, IS_SERVER_ERROR, LINKED_FROM, placed_failures
 from clickbraid.sessions.failures import MOST_WITHOUT_A_VISIT
 from clickbraid.summary.change.comparison import fit_to_show
-from clickbraid.summary.records.findings import Finding
+from clickbraid.summary.records import Summary
+from clickbraid.summary.records.findings import Conditions, Finding
 from clickbraid.urls import Public
 
 # A failure is no slip of one browser's if this many people hit the same one, or this many hit those of one page.
 PEOPLE_AT_ONE, PEOPLE_IN_ALL = 3, 5
 MOST_NAMED, MOST_TRIED = 3, 20
+PERHAPS_MENDED = timedelta(days=7)  # A finding says when the last failure was, if that is longer ago.
 UNNAMED = "What so few asked for is named only in failures.parquet."
 
 # Someone who was turned away at the door has no visit, and may have tried a few times.
@@ -24,7 +28,17 @@ VISITS = pl.col("place").drop_nulls().n_unique()
 PEOPLE = pl.col("visitor").drop_nulls().n_unique() + (ARRIVALS + MOST_WITHOUT_A_VISIT - 1) // MOST_WITHOUT_A_VISIT
 
 
-def failure_findings(selection: Selection, public: Public) -> Iterator[Finding]:
+class Told(NamedTuple):
+    """A finding's words, and the `failures` behind it."""
+
+    type: str
+    text: str
+    selection: Conditions
+    failures: pl.DataFrame
+    names: tuple[str, ...]
+
+
+def failure_findings(selection: Selection, summary: Summary, public: Public) -> Iterator[Finding]:
     failures = placed_failures(selection.index)
     if failures is None or (failures := failures.filter(IS_BROKEN_LINK | IS_SERVER_ERROR)).is_empty():
         return
@@ -33,8 +47,15 @@ def failure_findings(selection: Selection, public: Public) -> Iterator[Finding]:
         visitor=pl.when(has_visit).then(pl.Series(selection.index.visitors[places])),
         link=pl.when(pl.col("referrer") != pl.col("page")).then(LINKED_FROM),
     ).filter(np.where(has_visit, selection.chosen[places], selection.chosen.all()))
-    yield from _broken_links(failures.filter(IS_BROKEN_LINK), public)
-    yield from _server_errors(failures.filter(IS_SERVER_ERROR), public)
+    links, errors = failures.filter(IS_BROKEN_LINK), failures.filter(IS_SERVER_ERROR)
+    for kind, text, conditions, own, names in (*_broken_links(links, public), *_server_errors(errors, public)):
+        (visits, arrivals), last = (
+            _counts(own),
+            own.select(pl.max("time").dt.convert_time_zone(summary.timezone)).item(),
+        )
+        if last and summary.end and datetime.fromisoformat(summary.end) - last > PERHAPS_MENDED:
+            text += f" The last was on {last.day} {last:%b %Y}."
+        yield Finding(kind, text, conditions, visits, visits + arrivals, names=names)
 
 
 def _ranked(failures: pl.DataFrame, column: str, public: Public) -> pl.DataFrame:
@@ -54,7 +75,7 @@ def _matters(failures: pl.DataFrame) -> bool:
     return at_one >= PEOPLE_AT_ONE or failures.select(PEOPLE).item() >= PEOPLE_IN_ALL
 
 
-def _broken_links(failures: pl.DataFrame, public: Public) -> Iterator[Finding]:
+def _broken_links(failures: pl.DataFrame, public: Public) -> Iterator[Told]:
     """One finding for a page with several broken links, and one for a missing page with several links to it."""
     ends = pl.concat(_ranked(failures, end, public).with_columns(end=pl.lit(end)) for end in ("link", "page"))
     may_name = ends.filter("named")
@@ -80,10 +101,10 @@ def _broken_links(failures: pl.DataFrame, public: Public) -> Iterator[Finding]:
             where = f"the missing pages {which}." if names else f"missing pages. {UNNAMED}"
             text = f"{len(others):,} links on {name} are broken: {_hit_by(own)} followed them to {where}"
         condition = "broken_link_on" if end == "link" else "broken_link"
-        yield _finding("broken link", text, {condition: name}, own, name, *names)
+        yield Told("broken link", text, {condition: name}, own, (name, *names))
 
 
-def _server_errors(failures: pl.DataFrame, public: Public) -> Iterator[Finding]:
+def _server_errors(failures: pl.DataFrame, public: Public) -> Iterator[Told]:
     if not _matters(failures):
         return
     pages = _ranked(failures, "page", public).filter("named", pl.col("people") >= PEOPLE_AT_ONE)["name"]
@@ -98,9 +119,9 @@ def _server_errors(failures: pl.DataFrame, public: Public) -> Iterator[Finding]:
         many = f"{sum(_counts(own)):,} " if len(own) < len(failures) else ""
         places.append(f"{many}at {at}" + "".join(f" (linked from {name})" for name in linked))
         names, elsewhere = [*names, at, *linked], elsewhere - len(own)
-    where = listed([*places, *["some elsewhere"] * bool(elsewhere)]) if places else "on various pages"
-    text = f"{_hit_by(failures)} met a server error{': ' if where[0].isdigit() else ' '}{where}."
-    yield _finding("server error", text, {"server_error": ANY_PAGE}, failures, *names)
+    where = f", including {listed(places)}" if places[1:] or elsewhere else f" {listed(places)}"
+    text = f"{_hit_by(failures)} met a server error{where if places else ' on various pages'}."
+    yield Told("server error", text, {"server_error": ANY_PAGE}, failures, tuple(names))
 
 
 def _counts(failures: pl.DataFrame) -> tuple[int, ...]:
@@ -111,8 +132,3 @@ def _counts(failures: pl.DataFrame) -> tuple[int, ...]:
 def _hit_by(failures: pl.DataFrame) -> str:
     visits, arrivals = _counts(failures)
     return listed([counted(visits, "visit")] * bool(visits) + [counted(arrivals, "would-be visit")] * bool(arrivals))
-
-
-def _finding(kind: str, text: str, selection: dict[str, str], failures: pl.DataFrame, *names: str) -> Finding:
-    visits, arrivals = _counts(failures)
-    return Finding(kind, text, {**selection}, visits, visits + arrivals, names=names)

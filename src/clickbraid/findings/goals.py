@@ -16,6 +16,7 @@ from clickbraid.summary.records.findings import Finding
 from clickbraid.urls.privacy import MANY_VISITORS
 
 MOST_GOALS, CATALOGUE_PAGES = 5, 5
+LEAST_RATE_OF_BROWSING = 0.2
 LEAST_LOST, LEAST_LOSS, LEAST_DESTINATION = 10, 0.2, 0.1
 
 
@@ -69,7 +70,7 @@ def _steps_of_intent(selection: Selection, steps: list[FunnelStep]) -> list[int]
     """The places of the steps whose visits may be taken to want the goal.
 
     A first step shows no such wish if visits merely land on it, or if it is the most seen page. Nor does browsing, in
-    a catalogue or on a page that most visits see, unless there is no other step.
+    a catalogue or on a page that most visits see, unless there is no other step and many of them convert.
     """
     if not steps:
         return []
@@ -78,7 +79,7 @@ def _steps_of_intent(selection: Selection, steps: list[FunnelStep]) -> list[int]
     is_door = 2 * landings[pages[0]].sum() >= visits[pages[0]].sum() or pages[0][visits.argmax()]
     chosen = list(range(int(is_door), len(pages)))
     few = [at for at in chosen if 2 * steps[at].reached <= landings.sum() and not _is_catalogue(visits[pages[at]])]
-    return few or chosen
+    return few or [at for at in chosen if steps[-1].reached >= LEAST_RATE_OF_BROWSING * steps[at].reached]
 
 
 def _is_catalogue(visits: np.ndarray) -> bool:

@@ -1,7 +1,8 @@
 """Pages that are slow, or that visits circle on, back out of, or land on and leave, more than such pages usually."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,8 +21,9 @@ LEAST_TRIALS, LEAST_PEERS, MOST_TRIED = 20, 2, 4
 LEAST_AT_STAKE, LEAST_SHARE_AT_STAKE = 10, 0.005
 # A page's odds of the trouble are this many times those of its peers together, and of three quarters of them singly.
 LEAST_ODDS_RATIO, LEAST_ODDS_RATIO_TO_MOST = 3, 2
+MOST_FROM_ONE_PAGE = 1 / 3  # A template is slow as a whole unless one page has more than this share of its waits.
 # Nothing can be clicked in a file, and it takes as long as it is large.
-FILE = r"(?i)^[^?]*[^/]/[^/?]*\.(?:[a-z][a-z0-9]{1,3}|7z)(?:\?|$)|^/[^/?]*\.[a-z][a-z0-9]{1,3}(?:\?|$)"
+FILE = r"(?i)^[^?]*\.[a-z][a-z0-9]{1,3}(?:\?|$)"
 DOCUMENT = r"(?i)\.(?:[sx]?html?|php\d?|aspx?|jspx?|cfm|cgi|pl|do)(?:\?|$)"
 
 
@@ -95,32 +97,29 @@ def count_pages(selection: Selection, find: Find) -> np.ndarray:
 
 def page_findings(selection: Selection, ends: np.ndarray, public: Public) -> Iterator[Finding]:
     """`ends` marks the pages at which a visit is meant to end, such as goals."""
-    index, page, group = selection.index, pl.col("page"), pl.col("group")
+    page, group, trials, hits = map(pl.col, ("page", "group", "trials", "hits"))
     in_template = (group != page) & is_template(group)
-    pages = index.pages.with_columns(
+    pages = selection.index.pages.with_columns(
         is_file=page.str.contains(FILE) & ~page.str.contains(DOCUMENT),
-        template=pl.when(in_template).then(group),
         like=pl.when(in_template).then(group).otherwise(page.str.extract(r"^(.*/)[^/]+/?$").fill_null("/")),
         is_end=ends,
     )
-    checks = [(trouble, "page") for trouble in OTHERS]
-    if "response_seconds" in index.views.collect_schema():
-        checks = [(SLOW, "template"), (SLOW, "page"), *checks]
-    counts = {
-        find: count_pages(selection, find) for find in {find for one, _ in checks for find in (one.trials, one.hits)}
-    }
-    told = {is_slow: np.zeros_like(selection.chosen) for is_slow in (False, True)}
-    for trouble, unit in checks:
-        counted = ~pl.col("is_file") & (~pl.col("is_end") | (trouble is SLOW))
-        table = pages.with_columns(
-            name=pl.coalesce(unit, page),
-            like=pl.when(counted).then("like" if trouble.among_its_like else pl.lit("")),
-            trials=counts[trouble.trials],
-            hits=counts[trouble.hits],
-        )
-        for finding, sessions in _outliers(selection, trouble, table, FAMILY_LEVEL / len(checks), public):
-            if (unit == "page" or finding.names[0] in table[unit]) and told[trouble is SLOW][sessions].mean() < 1 / 2:
-                told[trouble is SLOW][sessions] = True
+    count, level = cache(partial(count_pages, selection)), FAMILY_LEVEL / (len(OTHERS) + 1)
+
+    def outliers(trouble: Trouble, name: pl.Expr, judged: pl.Expr) -> Iterator[tuple[Finding, np.ndarray]]:
+        like = pl.when(judged).then("like" if trouble.among_its_like else pl.lit(""))
+        table = pages.with_columns(trials=count(trouble.trials), hits=count(trouble.hits))
+        return _outliers(selection, trouble, table.with_columns(name=name, like=like), level, public)
+
+    if "response_seconds" in selection.index.views.collect_schema():
+        throughout = (hits.max() <= MOST_FROM_ONE_PAGE * hits.sum()) & (hits.sum() >= SLOW.least_rate * trials.sum())
+        name = pl.when(in_template & throughout.over(group)).then(group).otherwise(page)
+        yield from (finding for finding, _ in outliers(SLOW, name, ~pl.col("is_file")))
+    told = np.zeros_like(selection.chosen)
+    for trouble in OTHERS:
+        for finding, sessions in outliers(trouble, page, ~pl.col("is_file") & ~pl.col("is_end")):
+            if told[sessions].mean() < 1 / 2:
+                told[sessions] = True
                 yield finding
 
 
@@ -148,37 +147,27 @@ def _outliers(
         own, others = (
             pages.select(marked.fill_null(False)).to_series().to_numpy() for marked in (name == row["name"], is_peer)
         )
-        met, troubled = (np.unique(_sessions(selection, find, own)) for find in (trouble.trials, trouble.hits))
-        tally = capped(selection.index.visitors[met]).tally(np.isin(met, troubled))
+        met, troubled = (_sessions(selection, find, own) for find in (trouble.trials, trouble.hits))
+        tally = capped(selection.index.visitors[met]).tally(np.isin(met, troubled, kind="table"))
         change = compare_rates(_pooled(selection, trouble, others), tally, level / len(large))
         if not (change.significant and odds_ratio(change.before, change.after) >= LEAST_ODDS_RATIO_TO_MOST):
             continue
-        text = trouble.text.format(
-            page=row["name"], hits=f"{len(troubled):,} of the {len(met):,}", rate=percent(len(troubled) / len(met))
-        )
-        like = "other pages" + (
-            f" in {row['like']}"
-            if len(row["like"]) > 1 and _is_public(row["like"], public)
-            else " beside it" * bool(row["like"])
-        )
-        finding = Finding(
-            trouble.type,
-            f"{text}, against {percent(row['usual'])} on {like}.",
-            {trouble.condition: row["name"]},
-            len(troubled),
-            round(len(troubled) - len(met) * row["usual"]),
-            names=(row["name"], *[row["like"]] * like.endswith(f"in {row['like']}")),
-        )
-        yield finding, troubled
+        yield _finding(trouble, row, len(met), len(troubled), public), troubled
 
 
-def _is_public(folder: str, public: Public) -> bool:
-    return bool(pl.select(public.covers(pl.lit(folder)) | public.covers(pl.lit(folder.rstrip("/")))).item())
+def _finding(trouble: Trouble, row: dict[str, Any], trials: int, hits: int, public: Public) -> Finding:
+    page, like, usual = row["name"], row["like"], row["usual"]
+    text = trouble.text.format(page=page, hits=f"{hits:,} of the {trials:,}", rate=percent(hits / trials))
+    is_named = len(like) > 1 and pl.select(public.covers(pl.lit(like.rstrip("/"))) | public.covers(pl.lit(like))).item()
+    peers = f"other pages in {like}" if is_named else "other pages beside it" if like else "other pages"
+    text, names = f"{text}, against {percent(usual)} on {peers}.", (page, like) if is_named else (page,)
+    return Finding(trouble.type, text, {trouble.condition: page}, hits, round(hits - trials * usual), names=names)
 
 
 def _sessions(selection: Selection, find: Find, at: np.ndarray) -> np.ndarray:
+    """The selected sessions that met any of some pages, each once."""
     sessions = np.concatenate(list(sessions_at(selection.index, find, at)))
-    return sessions.compress(selection.chosen.take(sessions))
+    return sessions.compress(selection.chosen.take(sessions) & (np.diff(sessions, prepend=-1) > 0))
 
 
 def _pooled(selection: Selection, trouble: Trouble, at: np.ndarray) -> Tally:

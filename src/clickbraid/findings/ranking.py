@@ -1,6 +1,6 @@
 """Gather the findings, and keep the few with most at stake."""
 
-from collections import Counter
+from collections import defaultdict
 
 import numpy as np
 
@@ -22,11 +22,10 @@ MOST_OF_ANY_OTHER = 2
 def find(summary: Summary, selection: Selection, public: Public, comparison: Comparison | None = None) -> list[Finding]:
     """The findings of a selection, whose `summary` has its goals' funnels and its likely goals.
 
-    They are ranked by the share of all visits, or of all goals reached, that is at stake. Each type's first has a place
-    before any type's second, so that a broken link is never crowded out.
+    They are ranked by the share of all visits, or of all goals reached, that is at stake.
     """
     index, goals = selection.index, goals_of(summary, selection)
-    found = list(failure_findings(selection, public))
+    found = list(failure_findings(selection, summary, public))
     if summary.sessions:
         meant_ends = [*selection.goals, *(likely.goal for likely in summary.likely_goals)]
         ends = np.any([np.zeros(len(index.pages), np.bool_), *map(index.fits, meant_ends)], axis=0)
@@ -35,21 +34,18 @@ def find(summary: Summary, selection: Selection, public: Public, comparison: Com
         landings = [{"bounced_at": one.selection.get("entry")} for one in found]
         found += [one for one in page_findings(selection, ends, public) if one.selection not in landings]
     found += change_findings(comparison, summary) if comparison else []
-    reached = (
-        summary.traffic.any_goal.sessions
-        if summary.traffic.any_goal
-        else next((one.sessions for one in summary.likely_goals), 0)
-    )
-    totals = {"visits": summary.sessions, "goals": reached}
-    found.sort(key=lambda one: (-one.at_stake / max(totals[one.unit], 1), one.text))
+    any_goal, guessed = summary.traffic.any_goal, [likely.sessions for likely in summary.likely_goals]
+    totals = {"visits": summary.sessions, "goals": any_goal.sessions if any_goal else sum(guessed[:1])}
+    return _few(sorted(found, key=lambda one: (-one.at_stake / max(totals[one.unit], 1), one.text)))
 
-    counts, told, turns = Counter[str](), [], list[tuple[bool, int, Finding]]()
-    for finding in found:
-        # One segment may be weak at several goals.
-        if (finding.type, finding.selection) not in told and counts[finding.type] < MOST_OF_A_TYPE.get(
-            finding.type, MOST_OF_ANY_OTHER
-        ):
-            told.append((finding.type, finding.selection))
-            turns.append((counts[finding.type] > 0, len(turns), finding))
-            counts[finding.type] += 1
-    return [finding for _, _, finding in sorted(sorted(turns)[:MOST_FINDINGS], key=lambda turn: turn[1])]
+
+def _few(ranked: list[Finding]) -> list[Finding]:
+    """Each type's first has a place before any type's second, so that a broken link is never crowded out."""
+    of_type: defaultdict[str, list[Finding]] = defaultdict(list)
+    for finding in ranked:
+        own = of_type[finding.type]
+        is_repeat = any(one.selection == finding.selection for one in own)  # As for a segment that fails at two goals.
+        own += [finding] if not is_repeat and len(own) < MOST_OF_A_TYPE.get(finding.type, MOST_OF_ANY_OTHER) else []
+    allowed = [finding for finding in ranked if finding in of_type[finding.type]]
+    kept = sorted(allowed, key=lambda one: one != of_type[one.type][0])[:MOST_FINDINGS]
+    return [finding for finding in allowed if finding in kept]

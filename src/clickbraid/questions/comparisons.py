@@ -3,17 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from clickbraid.errors import OptionError
-from clickbraid.questions.index import Batch
-from clickbraid.questions.neighbours import moves_of
 from clickbraid.questions.patterns import ENTRY
 from clickbraid.questions.selection import Selection
+from clickbraid.questions.traits import MOVE, PAGE, count_traits
 from clickbraid.summary.change.rates import Tally, compare_rates
 from clickbraid.summary.records import ANY_GOAL
 from clickbraid.tables.distinct import encode
@@ -22,7 +20,6 @@ LEVEL = 0.05  # The chance that any difference is called significant when there 
 MOST_OF_A_TYPE, LEAST_SESSIONS = 200, 5
 # A page lies on the way to a goal if this share of those who get there pass it, or pass one of a few alternatives.
 WAY_SHARE, MOST_ALTERNATIVES = 0.9, 3
-PAGE, GROUP, MOVE = range(3)
 DID = {
     "goal": "reached {page}",
     "cluster": "were of the kind “{page}”",
@@ -194,43 +191,26 @@ def _goal_tallies(side: Selection, goals: tuple[str, ...]) -> Tallies:
 
 
 def _cluster_tallies(side: Selection) -> Tallies:
-    codes, names = encode(side.name_clusters(side.values("cluster")).filter(side.chosen))
-    rows = pl.DataFrame({"session": np.flatnonzero(side.chosen), "cluster": codes})
+    clusters, ids = side.index.codes("cluster")
+    codes, names = encode(side.name_clusters(ids))
+    rows = pl.DataFrame({"session": np.flatnonzero(side.chosen), "cluster": codes[clusters[side.chosen]]})
     return {Trait("cluster", names[code]): tally for (code,), tally in _tally(side, iter([rows]))}
 
 
 def _paths(side: Selection, stops: tuple[str, ...]) -> Tallies:
     """The tallies of pages, groups of several pages, and moves, up to a session's first view at any of the `stops`."""
     pages = side.index.pages
-    groups, group_names = encode(pages["group"])
-    groups = np.where(np.bincount(groups)[groups] > 1, groups, -1)
+    group_names, everyone = encode(pages["group"]).values.to_list(), _everyone(side)
     at_stop = np.any([np.zeros(len(pages), np.bool_), *map(side.index.fits, stops)], axis=0)
     names = [*pages["page"], ENTRY]
     tallies = {}
-    for (what, page, origin), tally in _tally(side, side.index.each(partial(_traits, side, groups, at_stop))):
+    for what, page, origin, hits, squares, product in count_traits(side.index, side.chosen, at_stop).iter_rows():
+        tally = everyone._replace(hits=hits, hits_squared=squares, product=product)
         if what == MOVE:
             tallies[Trait("move", names[page], names[origin])] = tally
         else:
             tallies[Trait("page", names[page]) if what == PAGE else Trait("group", group_names[page])] = tally
     return tallies
-
-
-def _traits(side: Selection, groups: np.ndarray, at_stop: np.ndarray, batch: Batch) -> pl.DataFrame:
-    moves = moves_of(side.index, batch)
-    rows = np.flatnonzero((moves.page >= 0) & side.chosen[moves.session] & ~moves.back)
-    pages, origins = moves.page[rows], np.where(moves.origin[rows] < 0, -1, moves.page[moves.origin[rows]])
-    views = pl.DataFrame({"session": moves.session[rows], "page": pages, "origin": origins, "group": groups[pages]})
-    if at_stop.any():
-        stop = pl.col("stop")
-        views = views.with_columns(stop=at_stop[pages]).filter(stop.cum_sum().over("session") - stop == 0)
-    none = pl.lit(0, views["origin"].dtype)
-    return pl.concat(
-        [
-            views.select("session", what=PAGE, page="page", origin=none),
-            views.filter(pl.col("group") >= 0).select("session", what=GROUP, page="group", origin=none),
-            views.select("session", what=MOVE, page="page", origin="origin"),
-        ]
-    ).unique()
 
 
 def _way_to_goals(sides: tuple[Selection, Selection], goals: tuple[str, ...]) -> set[str]:

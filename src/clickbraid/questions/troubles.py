@@ -22,7 +22,7 @@ IS_SERVER_ERROR = pl.col("status") >= 500
 
 
 class Meetings(NamedTuple):
-    """Distinct pairs of a session's place and a page's code, in a batch."""
+    """Distinct pairs of a session's place and a page's code, in order."""
 
     session: np.ndarray
     page: np.ndarray
@@ -31,10 +31,13 @@ class Meetings(NamedTuple):
 Find = Callable[[PathIndex, Batch], Meetings]
 
 
-def distinct(session: np.ndarray, page: np.ndarray) -> Meetings:
-    keys = np.sort(session.astype(np.int64) << 32 | page)
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    return Meetings((keys >> 32).astype(np.int32), keys.astype(np.int32))
+def _distinct(batch: Batch, sessions: np.ndarray, pages: np.ndarray) -> Meetings:
+    """The distinct pairs in order. `sessions` count from the batch's first. Narrow keys sort twice as fast."""
+    bits = int(pages.max(initial=0)).bit_length()
+    narrow = np.uint32 if len(batch.offsets) << bits < 1 << 32 else np.uint64
+    keys = np.sort(sessions.astype(narrow) << bits | pages.astype(narrow))
+    keys = np.concatenate([keys[:1], keys[1:].compress(keys[1:] != keys[:-1])])
+    return Meetings((keys >> bits).astype(np.int32) + batch.sessions.start, (keys & (1 << bits) - 1).astype(np.int32))
 
 
 def meetings(index: PathIndex, find: Find, batch: Batch) -> Meetings:
@@ -42,13 +45,12 @@ def meetings(index: PathIndex, find: Find, batch: Batch) -> Meetings:
 
 
 def _at_views(index: PathIndex, batch: Batch, views: np.ndarray) -> Meetings:
-    sessions = batch.offsets.searchsorted(views, side="right") - 1 + batch.sessions.start
-    return distinct(sessions, index.page_codes(batch)[views])
+    return _distinct(batch, batch.offsets.searchsorted(views, side="right") - 1, index.page_codes(batch)[views])
 
 
 def seen(index: PathIndex, batch: Batch) -> Meetings:
-    sessions = np.arange(batch.sessions.start, batch.sessions.stop)
-    return distinct(np.repeat(sessions, np.diff(batch.offsets)), index.page_codes(batch))
+    lengths = np.diff(batch.offsets)
+    return _distinct(batch, np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths), index.page_codes(batch))
 
 
 def landed(index: PathIndex, batch: Batch) -> Meetings:

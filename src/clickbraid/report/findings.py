@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from clickbraid.findings.changes import length
 from clickbraid.findings.sentences import counted, listed
+from clickbraid.report.rows import page_places
 from clickbraid.report.words import dates
 from clickbraid.summary.change.periods import TINY_VISITORS
 from clickbraid.summary.records import ANY_GOAL, Comparison, Summary
@@ -25,7 +26,7 @@ TABLES = {
     "Landing page": ("entry", "entry_group"),
     "Last page, with no goal reached": ("exit",),
 }
-MOST_STEADY_ROWS = 5
+ALWAYS_SHOWN = ("goal", "cluster", "source", "device")
 
 
 def pieces(finding: Finding) -> list[tuple[str, bool]]:
@@ -38,14 +39,21 @@ def pieces(finding: Finding) -> list[tuple[str, bool]]:
 def evidence(finding: Finding, summary: Summary) -> str | None:
     """The id of the part of the report that has more on a finding."""
     if finding.type == "segment":
-        dimensions = {breakdown.dimension for breakdown in summary.breakdowns} & {*finding.selection}
-        return next((f"by-{dimension}" for dimension in dimensions), None)
+        listing = (
+            one
+            for one in summary.breakdowns
+            if any(row.value == finding.selection.get(one.dimension) for row in one.segments)
+        )
+        return next((f"by-{breakdown.dimension}" for breakdown in listing), None)
     if finding.type == "lost step":
         goals = [funnel.name for funnel in summary.goal_funnels]
         return f"funnel-{goals.index(finding.names[0])}" if finding.names[0] in goals else None
     if finding.type == "change":
         return "changes"
-    return "pages" if any(row.page in finding.names for row in summary.page_moves) else None
+    if finding.type in ("broken link", "server error"):  # Failures are in no table of the report.
+        return None
+    place = page_places(summary).get(finding.names[0])
+    return None if place is None else f"page-{place}"
 
 
 def as_flags(finding: Finding) -> str:
@@ -111,13 +119,11 @@ def since(comparison: Comparison, summary: Summary) -> str:
 
 
 def tables(comparison: Comparison) -> list[tuple[str, list[Shift]]]:
-    """The shifts under their headings: all that are significant, every kind of visit, and the largest few others."""
+    """The shifts under their headings: those that are always shown, and any other that is notable."""
     found = []
     for heading, measures in TABLES.items():
         shifts = [one for one in comparison.shifts if one.measure in measures and any(one.change.counts or ())]
-        steady = [one for one in shifts if one.measure == measures[0] and one.cluster is None]
-        steady = steady if measures[0] in ("cluster", "goal") else steady[: MOST_STEADY_ROWS * (measures[0] != "exit")]
-        shown = [one for one in shifts if one in steady or one.change.significant or one.notable]
+        shown = [one for one in shifts if one.notable or (one.measure in ALWAYS_SHOWN and one.cluster is None)]
         found += [(heading, shown)] * bool(shown)
     return found
 

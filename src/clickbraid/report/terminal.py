@@ -19,7 +19,7 @@ from clickbraid.report.words import (
     plain,
     points,
 )
-from clickbraid.summary.records import Cluster, Funnel, Summary
+from clickbraid.summary.records import Change, Cluster, Funnel, Summary
 
 __all__ = ["plain", "print_summary"]
 
@@ -59,17 +59,21 @@ def _clusters(summary: Summary) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold underline")
     table.add_column("#", justify="right", style="dim", no_wrap=True)
     table.add_column("Kind of visit and typical path", overflow="fold")
-    headings = ["Visits", "Share", "Pages"]
-    headings += ["Goal"] * bool(summary.traffic.goals) + ["Before", "Change"] * bool(summary.baseline)
+    headings = ["Visits", *["Before"] * bool(summary.baseline), "Share", "Pages"]
+    headings += ["Goal"] * bool(summary.traffic.goals) + ["Change"] * bool(summary.baseline)
     for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)
+    if summary.baseline:
+        table.caption, table.caption_justify = "Before counts visits. Change is in points of share.", "right"
     palette = Palette(summary)
     for cluster in rows.by_size(summary):
         figures = _figures(cluster)
         table.add_row(str(cluster.id), _account(cluster, palette), *(figures[heading] for heading in headings))
     if summary.unclassified:
         share = summary.unclassified / summary.sessions
-        table.add_row("", "Unclassified", number(summary.unclassified), percent(share), style="dim")
+        change = summary.baseline.unclassified if summary.baseline else None
+        before = [_earlier_count(change)] * bool(summary.baseline)
+        table.add_row("", "Unclassified", number(summary.unclassified), *before, percent(share), style="dim")
     return table
 
 
@@ -102,9 +106,13 @@ def _figures(cluster: Cluster) -> dict[str, Text]:
         "Share": Text(percent(cluster.share), "bold"),
         "Pages": Text(number(length.median) if length else ""),
         "Goal": Text(percent(goal.rate) if goal else ""),
-        "Before": Text(number(cluster.change.counts[0]) if cluster.change and cluster.change.counts else "", "dim"),
+        "Before": _earlier_count(cluster.change),
         "Change": _change(cluster),
     }
+
+
+def _earlier_count(change: Change | None) -> Text:
+    return Text(number(change.counts[0]) if change and change.counts else "", "dim")
 
 
 def _change(cluster: Cluster) -> Text:

@@ -105,3 +105,8 @@ def test_fewer_visits_by_the_same_few_users_are_a_fall():
         visits(seed, count, 28 * seed).with_columns(pl.col("user_id") % 80) for seed, count in enumerate((4000, 1000))
     )
     assert flagged(compared(before, after)) == ["volume"]
+
+
+def test_a_change_in_what_is_logged_is_no_change_in_the_visits():
+    before = visits(0).with_columns(device=pl.when(pl.col("user_id") % 2 == 0).then("device"))
+    assert not flagged(compared(before, visits(1, first_day=28)))

@@ -31,11 +31,13 @@ from clickbraid.summary.traffic import CONVERTS
 from clickbraid.urls import Public
 from clickbraid.urls.privacy import mask_addresses
 from clickbraid.urls.public import RARE
+from clickbraid.urls.referrers import UNKNOWN
 
 # Of two values that the same visits have, the earlier here is told.
 ARRIVAL = ("campaign", "referrer", "source", "device", "entry", "entry_group")
 PAGES = ("entry", "entry_group", "exit")
 RATES = ("goal", "one_page", "leaving")  # The other measures divide the visits, so that one's gain is another's loss.
+AS_LOGGED = {"source": ("source", "referrer"), "device": ("device",)}  # What rests on the referrer, and on the agent.
 MOST_VALUES = 10
 # A notable shift changes the odds by this ratio, and moves this share of all visits. For a goal's rate, as for volume,
 # less growth is enough, and the share is of the goals.
@@ -140,7 +142,8 @@ def fit_to_show(values: pl.Series) -> pl.Series:
 def _commonest_values(tables: list[pl.LazyFrame], public: Public) -> dict[str, list[str]]:
     """The values to test in each dimension: those with the largest shares in the two periods together."""
     found: dict[str, list[str]] = {}
-    for name in (*ARRIVAL, "exit"):
+    unlike = [name for column, names in AS_LOGGED.items() if not _logged_alike(tables, column) for name in names]
+    for name in (name for name in (*ARRIVAL, "exit") if name not in unlike):
         having = [
             table.select("visitor", pl.col(name).cast(pl.String)) for table in tables if name in table.collect_schema()
         ]
@@ -158,6 +161,15 @@ def _commonest_values(tables: list[pl.LazyFrame], public: Public) -> dict[str, l
             top = top.filter(top.is_in(named.implode()))
         found[name] = top.filter(fit_to_show(top)).to_list()
     return found
+
+
+def _logged_alike(tables: list[pl.LazyFrame], column: str) -> bool:
+    """Whether a column is unknown about as often in both periods. If not, it was the logging that changed."""
+    if not all(column in table.collect_schema() for table in tables):
+        return False
+    is_unknown = pl.col(column).cast(pl.String).fill_null(UNKNOWN) == UNKNOWN
+    before, after = (table.select(is_unknown.mean()).collect(engine="streaming").item() or 0 for table in tables)
+    return abs(after - before) < LEAST_POINTS
 
 
 def _load(sessions: pl.LazyFrame, unfamiliar: pl.Expr, values: dict[str, list[str]], goals: list[str]) -> pl.DataFrame:
