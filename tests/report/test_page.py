@@ -2,15 +2,16 @@ import re
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 
 import clickbraid as cb
 from clickbraid.clean.reasons import REASON
 from clickbraid.read import blocks, events, requests
-from clickbraid.report import notebook_html, render_report
+from clickbraid.report import conditions, notebook_html, render_report
 from clickbraid.report.reasons import explain
 from clickbraid.report.words import percent
-from clickbraid.summary.records import Change, Example, ExampleView
+from clickbraid.summary.records import Change, Count, Example, ExampleView, Funnel, FunnelStep
 from tests.report.summaries import SHAPES, compared, crowded, marked_up, one_session, replace, summary_of
 from tests.summary.builders import shop_summary
 
@@ -105,6 +106,13 @@ def test_one_visit_without_times_has_no_timeout_and_no_scores():
     assert "Pause that ends a visit 30 min" in text_of(render_report(shop_summary()))
 
 
+def test_a_table_with_its_own_visits_has_no_timeout():
+    table = pl.DataFrame({"session": [1, 1], "page": ["/", "/a"], "time": ["2026-03-02 10:00", "2026-03-02 12:00"]})
+    text = text_of(render_report(cb.analyze(table, clusters=1).summary))
+    assert "2 Mar 2026 (UTC)" in text
+    assert "Pause that ends" not in text
+
+
 def test_a_visit_gives_the_time_since_the_page_before_and_says_back_and_tab():
     steps = [("/", 0, False, 0), ("/a", 0, False, 30), ("/", 0, True, None), ("/b", 1, False, 38)]
     example = Example(1, [ExampleView(page, page, *rest) for page, *rest in steps], 0)
@@ -156,3 +164,12 @@ def test_every_headline_figure_has_its_earlier_value(shop_log):
         ("Reached a goal", f"{percent(traffic.any_goal.rate)} ({traffic.any_goal.sessions} visits)"),
     ]:
         assert re.search(rf"{name} \S+ was {re.escape(earlier)}", text)
+
+
+def test_a_named_funnel_says_where_the_lost_went():
+    went = [Count("(left)", 5, 0.5), Count("/help", 3, 0.3), Count("(other)", 2, 0.2)]
+    steps = [FunnelStep("/a | /b", 40, 10, None, went), FunnelStep("/sign up", 30, 0, 75, [])]
+    text = text_of(render_report(replace(one_session(), funnels=[Funnel("Joining", steps)])))
+    assert "Joining /a | /b 40 100% 10 lost (25%) : 5 left, 3 went to /help, 2 elsewhere" in text
+    assert "/sign up usually 1 min 15 s later 30 75%" in text
+    assert conditions.lost_before(steps) == {"path": '(/a | /b) > !"/sign up"'}

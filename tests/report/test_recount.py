@@ -32,10 +32,11 @@ def visits(shop_result):
     return found
 
 
-@pytest.fixture
-def read(show, shop_result):
+@pytest.fixture(scope="module")
+def read(browser, shop_result):
     """The text of some cells in each of some rows of the report."""
-    page = show(render_report(shop_result.summary))
+    page = browser.new_page(offline=True)
+    page.set_content(render_report(shop_result.summary))
     return lambda rows, cells="td": page.eval_on_selector_all(rows, TEXTS, cells)
 
 

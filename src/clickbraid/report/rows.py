@@ -272,7 +272,7 @@ def settings(summary: Summary) -> list[tuple[str, str]]:
 
 def has_timeout(summary: Summary) -> bool:
     """Whether pauses ended the visits. They don't in a table without times, or with its own ids for visits."""
-    return bool(summary.timeout and summary.start) and "session" not in summary.columns
+    return bool(summary.timeout and summary.start) and "visit" not in summary.columns
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
