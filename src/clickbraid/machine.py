@@ -4,7 +4,7 @@ import re
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
@@ -50,7 +50,7 @@ def submit(pool: ThreadPoolExecutor, threads: int, work: Callable[[Item], Outcom
     return pool.submit(context.run, work, item)
 
 
-def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Generator[Outcome, None, None]:
     """Like `map`, on all threads. It takes items only a little ahead of its consumer, which bounds memory.
 
     The workers share the caller's threads, so work that calls this again adds none.

@@ -1,7 +1,10 @@
+import numpy as np
 import polars as pl
 import pytest
 
 from clickbraid import machine
+from clickbraid.engine import workspace as workspaces
+from clickbraid.engine.spill import KeyRange
 from clickbraid.engine.workspace import Workspace
 from clickbraid.machine import thread_count
 
@@ -22,3 +25,24 @@ def test_a_containers_limit_counts_before_what_was_asked_for(many_cores, tmp_pat
     monkeypatch.setattr(machine, "CONTAINER_LIMITS", [tmp_path / "memory.max"])
     with Workspace(memory="100GB") as workspace:
         assert (thread_count(), workspace.budget_bytes < 2**29) == (1, True)
+
+
+def test_many_files_are_regrouped_so_that_each_range_looks_into_few(monkeypatch):
+    for name, value in {"MOST_ROWS": 600, "PARTITIONS_PER_FRAGMENT": 1, "UNSPILLED_SHARE": 0, "FAN_OUT": 3}.items():
+        monkeypatch.setattr(workspaces, name, value)
+    rows = pl.DataFrame({"key": np.random.default_rng(0).permutation(24_000)})
+    with Workspace() as workspace:
+        ranges = workspace.split(KeyRange(workspace.store().keep_all(rows.iter_slices(600), "key"), "key"))
+        assert pl.concat(part.load().sort("key") for part in ranges).equals(rows.sort("key"))
+    assert len(ranges) >= 40
+    assert sum(part.files for part in ranges) < 40 * 40 / 4
+
+
+def test_fragments_that_were_kept_under_another_key_are_split_by_the_one_asked_for(monkeypatch):
+    monkeypatch.setattr(workspaces, "MOST_ROWS", 600)
+    monkeypatch.setattr(workspaces, "UNSPILLED_SHARE", 0)
+    rows = pl.DataFrame({"up": range(3000), "down": range(2999, -1, -1)})
+    with Workspace() as workspace:
+        ranges = workspace.split(KeyRange(workspace.store().keep_all(rows.iter_slices(1000), "up"), "down"))
+        assert pl.concat(part.load().sort("down") for part in ranges).equals(rows.reverse())
+    assert len(ranges) > 2

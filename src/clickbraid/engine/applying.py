@@ -5,10 +5,11 @@ They are numbered, in order of that view's time, when the tables are put togethe
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
+from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from clickbraid.engine.ledger import Ledger, reasons
@@ -21,7 +22,7 @@ from clickbraid.sessions.dimensions import add_dimensions
 from clickbraid.sessions.health import tally_clients
 from clickbraid.summary import Goals, session_table
 
-BEGINS = "begins"
+BEGINS, FIRST_BEGINS = "begins", "first_begins"
 
 
 class Found(NamedTuple):
@@ -35,10 +36,13 @@ class Found(NamedTuple):
 
 
 class Applied(NamedTuple):
-    """Some visitors' `views` and, if they were clustered, `sessions`. `visitors` says when each of them `begins`."""
+    """Some visitors' `views` and, if they were clustered, `sessions`.
+
+    `starts` says when each session `begins`, and when its visitor's first does.
+    """
 
     tables: dict[str, Fragment]
-    visitors: pl.DataFrame
+    starts: Fragment
     ledger: Ledger
     failures: Fragment | None
 
@@ -94,19 +98,51 @@ def keep(found: Found, tables: dict[str, pl.DataFrame], store: SpillStore) -> Ap
         )
         for name, table in tables.items()
     }
-    visitors = firsts.filter(pl.col("position") == pl.col("visitor")).select("visitor", BEGINS)
+    earliest = firsts.filter(pl.col("position") == pl.col("visitor")).select(
+        "visitor", pl.col(BEGINS).alias(FIRST_BEGINS)
+    )
+    starts = store.keep(firsts.select("session", BEGINS, "visitor").join(earliest, on="visitor"), FIRST_BEGINS)
     ledger = Ledger(dropped=reasons(found.dropped), counts=Counter(found.counts), clients=found.clients)
-    return Applied(fragments, visitors, ledger, store.keep(found.failures) if len(found.failures) else None)
+    return Applied(fragments, starts, ledger, store.keep(found.failures) if len(found.failures) else None)
 
 
 def merge(applied: list[Applied], workspace: Workspace) -> dict[str, pl.LazyFrame]:
-    """Each table whole, sorted and numbered."""
-    visitors, tables = pl.concat(part.visitors for part in applied), {}
+    """Each table whole, sorted and numbered. Workers take a range of times each, so nothing is ever held whole."""
+    by_visitor = workspace.split(KeyRange([part.starts for part in applied], FIRST_BEGINS))
+    number = partial(_number_visitors, store=workspace.store())
+    firsts = _first_numbers(by_visitor, "visitor", workspace)
+    starts = KeyRange(list(workspace.map("Sorting", number, list(zip(by_visitor, firsts, strict=True)))), BEGINS)
+    tables = {}
     for name in applied[0].tables:
-        rows = KeyRange([part.tables[name] for part in applied if part.tables], BEGINS)
-        ranges = workspace.map_here(f"Sorting {name}", KeyRange.load, workspace.split(rows))
-        tables[name] = in_final_form(scan_all(workspace.output_store.keep_all(_numbered(ranges, visitors))), name)
+        ranges = workspace.split(KeyRange([part.tables[name] for part in applied if part.tables], BEGINS))
+        own_starts = [starts.within(rows.low, rows.high) for rows in ranges]
+        tasks = list(zip(ranges, own_starts, _first_numbers(own_starts, "session", workspace), strict=True))
+        fragments = workspace.map("Sorting", partial(_number_rows, store=workspace.output_store), tasks)
+        tables[name] = in_final_form(scan_all(fragments), name)
     return tables
+
+
+def _first_numbers(ranges: list[KeyRange], column: str, workspace: Workspace) -> list[int]:
+    """How many distinct values come before each range."""
+    return [0, *accumulate(workspace.map("Sorting", partial(_count, column=column), ranges[:-1]))]
+
+
+def _count(rows: KeyRange, column: str) -> int:
+    return rows.load()[column].n_unique()
+
+
+def _number_visitors(task: tuple[KeyRange, int], store: SpillStore) -> Fragment:
+    starts, first = task
+    in_order = starts.load().sort(FIRST_BEGINS, "visitor")
+    return store.keep(in_order.select("session", BEGINS, pl.col("visitor").rle_id().cast(pl.Int64) + first), BEGINS)
+
+
+def _number_rows(task: tuple[KeyRange, KeyRange, int], store: SpillStore) -> Fragment:
+    rows, starts, first = task
+    in_order = rows.load().sort(BEGINS, "session", maintain_order=True).drop(BEGINS)
+    session = in_order["session"].rle_id()
+    visitors = starts.load().sort(BEGINS, "session")["visitor"]
+    return store.keep(in_order.with_columns(session.cast(pl.Int64) + first, visitors[session]))
 
 
 def in_final_form(table: pl.LazyFrame, name: str) -> pl.LazyFrame:
@@ -126,18 +162,6 @@ def merge_failures(applied: list[Applied], workspace: Workspace) -> pl.LazyFrame
     return workspace.output_store.keep(
         failures.with_columns(session="number").select(FAILURES.names()).collect()
     ).scan()
-
-
-def _numbered(ranges: Iterable[pl.DataFrame], visitors: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Sort and number tables that come in rising ranges of `begins`."""
-    names = visitors.sort(BEGINS, "visitor")["visitor"].to_numpy()
-    numbers = np.argsort(names)
-    names, sessions = names[numbers], 0
-    for table in ranges:
-        in_order = table.sort(BEGINS, "session", maintain_order=True).drop(BEGINS)
-        session = in_order["session"].rle_id().cast(pl.Int64) + sessions
-        yield in_order.with_columns(session, visitor=numbers[np.searchsorted(names, in_order["visitor"].to_numpy())])
-        sessions = session[-1] + 1 if len(session) else sessions
 
 
 def own_ids(views: pl.LazyFrame) -> dict[str, pl.Expr]:

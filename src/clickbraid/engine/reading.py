@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from clickbraid.engine.ledger import Ledger, reasons
-from clickbraid.engine.repeats import REPEATED, Prints, among, find_repeats, fingerprint
+from clickbraid.engine.repeats import PRINT_KEY, REPEATED, Prints, among, find_repeats, fingerprint
 from clickbraid.engine.settings import Settings
 from clickbraid.engine.spill import Collector, Fragment, KeyRange, SpillStore, scan_all
 from clickbraid.engine.workspace import Workspace
@@ -127,7 +127,7 @@ def _read_piece(piece: Piece, screener: Screener, stores: tuple[SpillStore, Spil
 
 def _keep(chunks: Iterable[ScreenedChunk], row_store: SpillStore, print_store: SpillStore) -> ScreenedInput:
     ledger, ids, files = Ledger(), set[str](), []
-    rows, prints = Collector(row_store, KEY), Collector(print_store, "request")
+    rows, prints = Collector(row_store, KEY), Collector(print_store, PRINT_KEY)
     for chunk in chunks:
         ledger.add(chunk.ledger)
         ids.update(ids_in(chunk.rows))

@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from clickbraid.engine.spill import Fragment, KeyRange, SpillStore
 from clickbraid.engine.workspace import Workspace
 from clickbraid.read.blocks import OFFSET_BITS
 from clickbraid.schema import InputType, present
+from clickbraid.tables.distinct import are_first, number_rows
+from clickbraid.tables.ragged import Runs, offsets_of
 
 REPEATED = "repeated line"
 # What makes two lines the same request. Agents and referrers are left out, because some formats lack them.
@@ -25,7 +28,7 @@ COMPARED = {
 DETAILS = ("host", "cookie", "referrer", "forwarded_for", "user_agent")
 # Two files overlap if, in the period that both cover, one has this share of the other's distinct requests.
 OVERLAP_SHARE, LEAST_SHARED_REQUESTS = 0.75, 2
-MOST_ORIGINALS = 4
+MOST_ORIGINALS, NEAR_A_PERIOD = 4, 60
 LEAST_COPIED_RUN = 4  # This many lines in a row, each with an earlier twin, are a copy if they span over a second.
 # So are this many lines in a row if nearly all come two or more times over. They must have this many distinct requests
 # and times, since a page can be loaded twice at once, and a robot can knock at one door twice a second.
@@ -33,6 +36,9 @@ LEAST_MULTIPLIED, MULTIPLIED_SHARE, LEAST_VARIED = 40, 0.95, 12
 
 FILE = (pl.col("position") // (1 << OFFSET_BITS)).alias("file")
 TWINS = ("request", "moment")
+LATER, ALIKE = pl.col("distance") >= LEAST_COPIED_RUN, pl.col("count") > 1
+# Twins share this key. A log is nearly in order of it, so its prints need hardly be moved.
+PRINT_KEY = pl.coalesce("moment", pl.col("request").reinterpret(signed=True))
 
 
 class Prints(NamedTuple):
@@ -81,15 +87,17 @@ def find_repeats(prints: list[Fragment], parts: pl.DataFrame, workspace: Workspa
     parts = parts.sort("first").with_columns(offset=pl.col("lines").cum_sum() - pl.col("lines") - pl.col("index"))
     files = parts.group_by("file").agg(pl.sum("lines"), pl.min("start"), pl.max("end"), pl.col("details").bitwise_or())
     files = files.sort("details", "file", descending=[True, False]).with_row_index("rank")
-    store, ranges = workspace.store(), workspace.split(KeyRange(prints, "request"))
+    store = workspace.store()
     find = partial(_twins, parts=parts, files=files, store=store)
-    twins = list(workspace.map("Finding repeats", partial(find, slack=0), ranges))
-    found = list(_within_files(twins, workspace)) if any(len(part.sampled_keys) for part in twins) else []
-    shared = files.sort("start").select((pl.col("end").cum_max().shift() - pl.col("start")).max()).item()
-    if shared is not None and shared >= 0:
+    twins = list(workspace.map("Finding repeats", find, workspace.split(KeyRange(prints, PRINT_KEY))))
+    found = list(_within_files(twins, workspace)) if any(part.ends for part in twins) else []
+    shared = files.drop_nulls("start").sort("start").select("start", until=pl.col("end").cum_max().shift())
+    shared = shared.filter(pl.col("until") >= pl.col("start"))
+    if len(shared):
         # One format may log when a request began, and another when it ended.
-        if slack := int(shared > 1):
-            twins = list(workspace.map("Finding repeats", partial(find, slack=slack), ranges))
+        slack = int((shared["until"] - shared["start"] > 1).any())
+        ranges = workspace.split(KeyRange(_in_periods(prints, shared, workspace), "request"))
+        twins = list(workspace.map("Finding repeats", partial(find, slack=slack), ranges))
         overlaps = _overlaps(twins, ranges, files, workspace, slack)
         found += [_in_overlaps(part.scan(), overlaps) for part in twins if len(overlaps)]
     repeats = [store.keep(positions, "position") for positions in map(pl.LazyFrame.collect, found) if len(positions)]
@@ -99,7 +107,7 @@ def find_repeats(prints: list[Fragment], parts: pl.DataFrame, workspace: Workspa
 def among(rows: pl.DataFrame, repeats: KeyRange) -> pl.Series:
     """Whether each of a chunk's rows is a repeat."""
     low, high = (rows["position"][0], rows["position"][-1] + 1) if len(rows) else (0, 0)
-    return rows["position"].is_in(repeats._replace(low=low, high=high).load()["position"].implode())
+    return rows["position"].is_in(repeats.within(low, high).load()["position"].implode())
 
 
 def _load(lines: KeyRange, slack: int) -> pl.DataFrame:
@@ -115,22 +123,62 @@ def _load(lines: KeyRange, slack: int) -> pl.DataFrame:
     )
 
 
-def _twins(lines: KeyRange, parts: pl.DataFrame, files: pl.DataFrame, store: SpillStore, slack: int) -> Fragment:
+def _in_periods(prints: list[Fragment], periods: pl.DataFrame, workspace: Workspace) -> list[Fragment]:
+    """The prints that lie in or just beside any period from a `start`, which rise, `until` a later moment."""
+    keep = partial(_keep_in_periods, periods=periods, store=workspace.store())
+    return list(workspace.map("Comparing files", keep, prints))
+
+
+def _keep_in_periods(prints: Fragment, periods: pl.DataFrame, store: SpillStore) -> Fragment:
+    rows = prints.scan().drop_nulls("moment").collect()
+    latest = periods["start"].search_sorted(rows["moment"] + NEAR_A_PERIOD, side="right")
+    until = pl.concat([periods["until"].clear(1), periods["until"]])[latest]
+    return store.keep(rows.filter(rows["moment"] <= until + NEAR_A_PERIOD), "request")
+
+
+def _twins(
+    lines: KeyRange, parts: pl.DataFrame, files: pl.DataFrame, store: SpillStore, slack: int | None = None
+) -> Fragment:
     """The lines that have twins, with their file's `rank` and their `number` in the input.
 
     Among a file's twins of one request and time, each is the `nth` of `count`, and lies `distance` after the first.
+    Without a `slack`, they are only those that may repeat lines of their own file, or an id.
     """
-    both = pl.col("request") ^ pl.col("moment").hash()
-    twins = _load(lines, slack).filter(both.is_duplicated()).sort("position").with_columns(FILE)
-    offsets = parts["offset"][parts["first"].search_sorted(twins["position"], side="right") - 1]
-    twins = twins.with_columns(number=pl.col("index") + offsets).join(
-        files.select("file", "rank"), on="file", maintain_order="left"
+    prints = _load(lines, slack or 0).sort("position").with_columns(FILE)
+    offsets = parts["offset"][parts["first"].search_sorted(prints["position"], side="right") - 1]
+    number = (prints["index"] + offsets).to_numpy()
+    codes, firsts = number_rows(prints.select(*TWINS, "file"))
+    counts, nth = np.bincount(codes), np.empty(len(codes), np.int64)
+    nth[codes.argsort(kind="stable")] = Runs.in_order(offsets_of(counts)).ranks
+    twins = prints.drop("index").with_columns(
+        number=number, nth=nth, count=counts[codes], distance=number - number[firsts][codes]
     )
-    group, number = (*TWINS, "file"), pl.col("number")
-    twins = twins.with_columns(
-        nth=pl.int_range(pl.len()).over(group), count=pl.len().over(group), distance=number - number.min().over(group)
-    )
-    return store.keep(twins.drop("index"), "position")
+    if slack is None:
+        ids, timed = twins.filter(pl.col("moment").is_null()), twins.drop_nulls("moment")
+        twins = pl.concat([ids.filter(pl.col("request").is_duplicated()), timed.filter(_may_be_copies(timed))])
+    else:
+        twins = twins.filter((pl.col("request") ^ pl.col("moment").hash()).is_duplicated())
+    return store.keep(twins.join(files.select("file", "rank"), on="file", maintain_order="left"), "position")
+
+
+def _may_be_copies(lines: pl.DataFrame) -> np.ndarray:
+    """A quick look for the runs of twins that `_within_files` judges. One that may go on in another range counts."""
+    after_gap = np.diff(lines["number"].to_numpy(), prepend=-2) != 1
+    at_gap, suspects = after_gap | np.roll(after_gap, -1), np.zeros(len(lines), np.bool_)
+    for marked, least in ((LATER, LEAST_COPIED_RUN), (ALIKE, LEAST_MULTIPLIED)):
+        rows = np.flatnonzero(lines.select(marked).to_series())
+        if not len(rows):
+            continue
+        twins = lines.select(*TWINS, run=pl.col("number"))[rows].with_columns(pl.col("run") - pl.row_index())
+        runs, moments = Runs.of_equal(twins["run"]), twins["moment"].to_numpy()
+        if marked is LATER:
+            telling = runs.reduce(np.maximum, moments) - runs.reduce(np.minimum, moments) > 1
+        else:
+            telling = (
+                runs.reduce(np.add, are_first(twins.select("run", "request")).cast(int).to_numpy()) >= LEAST_VARIED
+            )
+        suspects[rows] |= runs.broadcast((telling & (runs.lengths >= least)) | runs.reduce(np.logical_or, at_gap[rows]))
+    return suspects
 
 
 def _copies(twins: pl.LazyFrame) -> pl.LazyFrame:
@@ -194,7 +242,7 @@ def _within_files(twins: list[Fragment], workspace: Workspace) -> Iterator[pl.La
     parts, lines = workspace.split(KeyRange(twins, "position")), pl.col("lines")
 
     # A copy that comes after its original.
-    later = partial(_runs, parts, pl.col("distance") >= LEAST_COPIED_RUN)
+    later = partial(_runs, parts, LATER)
     spans = pl.concat(
         run.group_by("run").agg(lines=pl.len(), start=pl.min("moment"), end=pl.max("moment")) for run in later()
     )
@@ -203,7 +251,7 @@ def _within_files(twins: list[Fragment], workspace: Workspace) -> Iterator[pl.La
         yield from (run.join(copied, on="run", how="semi").select("position").lazy() for run in later())
 
     # Copies among their originals, as when a server writes each line twice or files are merged by time.
-    alike, count = partial(_runs, parts, pl.col("count") > 1), pl.col("count")
+    alike, count = partial(_runs, parts, ALIKE), pl.col("count")
     some = pl.col(TWINS).unique().sort().head(LEAST_VARIED)
     counts = pl.concat(run.group_by("run", count).agg(some, lines=pl.len()) for run in alike())
     share = lines.filter(count % count.min() == 0).sum() / lines.sum()

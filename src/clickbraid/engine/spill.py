@@ -1,6 +1,6 @@
 """Tables that may not fit in memory: kept in fragments, and taken out again a range of keys at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -13,17 +13,52 @@ import polars as pl
 from clickbraid.tables.files import keep_private, writing_to
 
 ROWS_PER_SAMPLED_KEY = 256
-ROWS_PER_GROUP = 8192  # Parquet skips the row groups outside a range, so they must be small.
+ROWS_PER_GROUP = 8192  # Parquet is read in whole row groups, so they must be small.
+
+Key = str | pl.Expr
+"""A column of integers, or an expression that gives one."""
+
+
+def _expression(key: Key) -> pl.Expr:
+    return pl.col(key) if isinstance(key, str) else key
 
 
 class Fragment(NamedTuple):
-    """Some rows, in memory or in a Parquet file, and a regular sample of their keys."""
+    """Some rows, in memory or in a Parquet file, and a regular sample of their keys, in rising order.
+
+    The `ends` are the lowest and the highest key. A file is sorted by the key. `empty` has the columns and no rows.
+    """
 
     rows: pl.DataFrame | str
     sampled_keys: np.ndarray
+    key: Key | None = None
+    ends: tuple[int, int] | None = None
+    empty: pl.DataFrame | None = None
 
     def scan(self) -> pl.LazyFrame:
         return pl.scan_parquet(self.rows, glob=False) if isinstance(self.rows, str) else self.rows.lazy()
+
+    def has_key(self, key: Key) -> bool:
+        return self.key is not None and _expression(self.key).meta.eq(_expression(key))
+
+    def sampled(self, low: int | None, high: int | None) -> range:
+        """The indices of the sampled keys in a range."""
+        keys, as_key = self.sampled_keys, self.sampled_keys.dtype.type
+        return range(
+            0 if low is None else keys.searchsorted(as_key(low)),
+            len(keys) if high is None else keys.searchsorted(as_key(high)),
+        )
+
+    def may_hold(self, low: int | None, high: int | None) -> bool:
+        return not self.ends or ((low is None or low <= self.ends[1]) and (high is None or self.ends[0] < high))
+
+    def around(self, low: int | None, high: int | None) -> pl.LazyFrame:
+        """The rows in a range of keys, and perhaps others."""
+        if not isinstance(self.rows, str):
+            return self.scan()
+        sampled = self.sampled(low, high)
+        first = max(sampled.start - 1, 0)
+        return self.scan().slice(first * ROWS_PER_SAMPLED_KEY, (sampled.stop - first) * ROWS_PER_SAMPLED_KEY)
 
 
 @dataclass
@@ -34,21 +69,27 @@ class SpillStore:
     budget_bytes: float
     rows_per_fragment: int
 
-    def keep(self, rows: pl.DataFrame, key: str | None = None) -> Fragment:
+    def keep(self, rows: pl.DataFrame, key: Key | None = None) -> Fragment:
         """Keep one fragment: with a key if it will be taken out by ranges, else in the order given."""
-        sampled_keys = rows[key].gather_every(ROWS_PER_SAMPLED_KEY).to_numpy() if key else np.empty(0)
         self.budget_bytes -= int(rows.estimated_size())
-        if self.budget_bytes > 0:
-            return Fragment(rows, sampled_keys)
+        in_memory = self.budget_bytes > 0
+        if key is None:
+            return Fragment(rows if in_memory else self._spill(rows), np.empty(0), empty=rows.clear())
+        rows = rows if in_memory else rows.sort(key, maintain_order=True)
+        keys = rows.select(key).to_series().to_numpy()
+        ends = (int(keys.min()), int(keys.max())) if len(keys) else None
+        sampled_keys = np.sort(keys[::ROWS_PER_SAMPLED_KEY])
+        return Fragment(rows if in_memory else self._spill(rows), sampled_keys, key, ends, rows.clear())
+
+    def _spill(self, rows: pl.DataFrame) -> str:
         file = f"{self.folder}/{uuid4().hex}.parquet"  # A new name every time makes a task safe to retry.
-        in_order = rows.sort(key, maintain_order=True) if key else rows
         with writing_to(self.folder, "--spill-dir"):
             if "://" not in file:
                 keep_private(Path(file))
-            in_order.write_parquet(file, compression="lz4", row_group_size=ROWS_PER_GROUP)
-        return Fragment(file, sampled_keys)
+            rows.write_parquet(file, compression="lz4", statistics=False, row_group_size=ROWS_PER_GROUP)
+        return file
 
-    def keep_all(self, frames: Iterable[pl.DataFrame], key: str | None = None) -> list[Fragment]:
+    def keep_all(self, frames: Iterable[pl.DataFrame], key: Key | None = None) -> list[Fragment]:
         """Keep a stream of frames, gathered into fragments large enough to be worth a file."""
         collector = Collector(self, key)
         for frame in frames:
@@ -59,7 +100,7 @@ class SpillStore:
 class Collector:
     """Gathers frames, as they come, into a store's fragments."""
 
-    def __init__(self, store: SpillStore, key: str | None) -> None:
+    def __init__(self, store: SpillStore, key: Key | None) -> None:
         self._store, self._key = store, key
         self._kept: list[Fragment] = []
         self._waiting: list[pl.DataFrame] = []
@@ -85,20 +126,32 @@ class KeyRange(NamedTuple):
     """The rows whose `key` is at least `low` and below `high`, but for the keys `left_out`. None leaves an end open."""
 
     fragments: Sequence[Fragment]
-    key: str
+    key: Key
     low: int | None = None
     high: int | None = None
     left_out: tuple[pl.Series, ...] = ()
 
     def load(self) -> pl.DataFrame:
-        rows, key = scan_all(self.fragments), pl.col(self.key)
-        if self.low is not None:
-            rows = rows.filter(key >= self.low)
-        if self.high is not None:
-            rows = rows.filter(key < self.high)
-        for keys in self.left_out:
-            rows = rows.filter(~key.is_in(keys.implode()))
+        key = _expression(self.key)
+        conditions = [
+            *([] if self.low is None else [key >= self.low]),
+            *([] if self.high is None else [key < self.high]),
+            *(~key.is_in(keys.implode()) for keys in self.left_out),
+        ]
+        parts = [
+            part.around(self.low, self.high) if part.has_key(self.key) else part.scan()
+            for part in self.within(self.low, self.high).fragments
+        ]
+        rows = pl.concat([part.filter(True, *conditions) for part in parts], how="diagonal_relaxed")
         return rows.collect(engine="in-memory").rechunk()
+
+    def within(self, low: int | None, high: int | None) -> "KeyRange":
+        """Another range, with only the fragments that may hold some of it. It has the columns of all."""
+        needed = [part for part in self.fragments if not part.has_key(self.key) or part.may_hold(low, high)]
+        if len(needed) < len(self.fragments):
+            empty = pl.concat([part.empty for part in self.fragments if part.empty is not None], how="diagonal_relaxed")
+            needed.insert(0, SpillStore("", np.inf, 0).keep(empty, self.key))
+        return self._replace(fragments=needed, low=low, high=high)
 
     def without(self, keys: pl.Series) -> "KeyRange":
         keys = keys if self.low is None else keys.filter(keys >= self.low)
@@ -106,20 +159,33 @@ class KeyRange(NamedTuple):
 
     @property
     def about_rows(self) -> int:
-        return len(self._sampled_keys()) * ROWS_PER_SAMPLED_KEY
+        return sum(len(part.sampled(self.low, self.high)) for part in self.fragments) * ROWS_PER_SAMPLED_KEY
+
+    @property
+    def files(self) -> int:
+        return sum(isinstance(part.rows, str) for part in self.fragments)
 
     def keys_with_more_rows_than(self, most: int) -> dict[int, int]:
         """Each such key, and its number of rows."""
         keys, sampled = np.unique(self._sampled_keys(), return_counts=True)
         rows, suspects = scan_all(self.fragments), keys[sampled * ROWS_PER_SAMPLED_KEY > most / 2].tolist()
-        counts = {key: rows.select((pl.col(self.key) == key).sum()).collect().item() for key in suspects}
+        counts = {key: rows.select((_expression(self.key) == key).sum()).collect().item() for key in suspects}
         return {key: count for key, count in counts.items() if count > most}
 
     def split(self, count: int) -> list["KeyRange"]:
         """Up to `count` rising ranges, of about equal size. Rows with one key are never parted."""
         keys = np.sort(self._sampled_keys())
         cuts = [int(cut) for cut in np.unique(keys[len(keys) * np.arange(1, count) // count]) if cut > keys[0]]
-        return [self._replace(low=low, high=high) for low, high in pairwise([None, *cuts, None])]
+        return [self.within(low, high) for low, high in pairwise([None, *cuts, None])]
+
+    def batches(self, rows: int) -> Iterator["KeyRange"]:
+        """This range of a few fragments at a time, which together have about so many rows of it."""
+        batch = self._replace(fragments=[])
+        for part in self.fragments:
+            batch = batch._replace(fragments=[*batch.fragments, part])
+            if batch.about_rows >= rows or part is self.fragments[-1]:
+                yield batch
+                batch = batch._replace(fragments=[])
 
     def _sampled_keys(self) -> np.ndarray:
-        return np.concatenate([fragment.sampled_keys for fragment in self.fragments])
+        return np.concatenate([part.sampled_keys for part in self.fragments])

@@ -18,7 +18,7 @@ from uuid import uuid4
 
 import fsspec
 
-from clickbraid.engine.spill import KeyRange, SpillStore
+from clickbraid.engine.spill import Fragment, KeyRange, SpillStore
 from clickbraid.errors import ClickbraidError, OptionError, warn, warnings_to
 from clickbraid.machine import (
     Item,
@@ -37,7 +37,9 @@ FIXED_MEMORY = 400 * MB  # The libraries and the fitting sample.
 BUFFERS_PER_THREAD = 100 * MB
 LEAST_BUDGET = 128 * MB
 UNSPILLED_SHARE = 0.15  # Of the budget, for each table that waits.
-PARTITIONS_PER_FRAGMENT = 4  # Waiting rows are small, and each partition has to look into every fragment.
+PARTITIONS_PER_FRAGMENT = 4  # Rows are smaller while they wait than while they are worked on.
+FAN_OUT = 24  # A file is read in about this many pieces at most.
+REGROUPING = "Regrouping"
 BYTES_PER_ROW = 1800  # At the peak of a partition's processing.
 MOST_ROWS = 500_000  # Larger partitions are no faster,
 FEWEST_ROWS = 40_000  # and smaller ones aren't worth a thread.
@@ -88,9 +90,10 @@ class Workspace:
         threads = min(thread_count(), max(int(allowed / LEAST_PER_THREAD), 1))
         self.budget_bytes = max(allowed - FIXED_MEMORY - BUFFERS_PER_THREAD * threads, LEAST_BUDGET)
         self.rows_per_partition = min(int(self.budget_bytes / BYTES_PER_ROW / threads), MOST_ROWS)
+        self.rows_per_fragment = self.rows_per_partition * PARTITIONS_PER_FRAGMENT
         self.progress = progress or (lambda stage, done, total: None)
         self.output = Scratch(spill_dir)
-        self.output_store = SpillStore(self.output.folder, self.budget_bytes * UNSPILLED_SHARE, self.rows_per_partition)
+        self.output_store = SpillStore(self.output.folder, self._unspilled_bytes(scheduler), self.rows_per_partition)
         self._exits = ExitStack()
         self._scratch = Scratch(spill_dir)
         self._exits.callback(self._scratch.close)
@@ -106,15 +109,33 @@ class Workspace:
             self.output.close()
 
     def store(self) -> SpillStore:
-        """A store for one table. A cluster's workers keep nothing in memory, so that losing one loses no rows."""
-        budget_bytes = 0 if self.client else self.budget_bytes * UNSPILLED_SHARE
-        return SpillStore(self._scratch.folder, budget_bytes, self.rows_per_partition * PARTITIONS_PER_FRAGMENT)
+        """A store for one table."""
+        return SpillStore(self._scratch.folder, self._unspilled_bytes(self.client), self.rows_per_fragment)
+
+    def _unspilled_bytes(self, cluster: object) -> float:
+        """A cluster's workers keep nothing in memory, so that losing one loses no rows."""
+        return 0 if cluster else self.budget_bytes * UNSPILLED_SHARE
 
     def split(self, rows: KeyRange) -> list[KeyRange]:
-        """Ranges that each fit in memory, and that keep all threads busy to the end."""
+        """Ranges that each fit in memory, and that keep all threads busy to the end.
+
+        If every range looked into every file, the work would grow with the square of the input. So where there are
+        many of both, the files are first regrouped into files of narrower ranges.
+        """
+        rekey = partial(_regroup, store=self.store())
+        if not all(part.has_key(rows.key) for part in rows.fragments):
+            rows = rows._replace(
+                fragments=list(self.map(REGROUPING, rekey, [KeyRange([part], rows.key) for part in rows.fragments]))
+            )
         rounds = math.ceil(rows.about_rows / self.rows_per_partition / thread_count())
         worthwhile = math.ceil(rows.about_rows / min(FEWEST_ROWS, self.rows_per_partition))
-        return rows.split(min(rounds * thread_count(), worthwhile))
+        count, width = min(rounds * thread_count(), worthwhile), FAN_OUT
+        ranges = rows.split(count)
+        while width < count and sum(part.files for part in ranges) > FAN_OUT * (count + rows.files):
+            batches = [batch for part in rows.split(width) for batch in part.batches(self.rows_per_fragment)]
+            rows = rows._replace(fragments=list(self.map(REGROUPING, rekey, batches)))
+            ranges, width = rows.split(count), width * FAN_OUT
+        return ranges
 
     def map(self, stage: str, work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
         """Do the work for each item, on threads or on the cluster, and give the outcomes in order."""
@@ -127,7 +148,9 @@ class Workspace:
 
     def map_here(self, stage: str, work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
         """The same on this machine's threads, for outcomes too large to hold all at once."""
-        return self._counted(stage, in_threads(work, items), len(items))
+        outcomes = in_threads(work, items)
+        self._exits.callback(outcomes.close)  # After a failure, this waits for the threads that still write.
+        return self._counted(stage, outcomes, len(items))
 
     def head_start(self, jobs: Sequence[Callable[[], Outcome]]) -> list[Callable[[], Outcome]]:
         """Begin the first few jobs on the threads that are idle while the caller does something else."""
@@ -145,6 +168,10 @@ class Workspace:
         for done, outcome in enumerate(outcomes, 1):
             self.progress(stage, done, total)
             yield outcome
+
+
+def _regroup(rows: KeyRange, store: SpillStore) -> Fragment:
+    return store.keep(rows.load(), rows.key)
 
 
 def _finish(job: Callable[[], Outcome], begun: Future[Outcome]) -> Outcome:

@@ -29,9 +29,14 @@ def row_hashes(columns: Iterable[pl.Series]) -> np.ndarray:
     return hashes
 
 
+def number_rows(columns: Iterable[pl.Series]) -> tuple[np.ndarray, np.ndarray]:
+    """Number the distinct rows in order of first appearance: each row's number, and the first row of each number."""
+    return number_hashes(row_hashes(columns))
+
+
 def encode(column: pl.Series) -> Coded:
     """Number a column's values. Null is a value like any other."""
-    codes, firsts = number_hashes(row_hashes([column]))
+    codes, firsts = number_rows([column])
     return Coded(codes, column.gather(firsts))
 
 
@@ -43,9 +48,9 @@ def codes_in(column: pl.Series, values: pl.Series) -> np.ndarray:
 
 def are_first(columns: Iterable[pl.Series]) -> pl.Series:
     """Whether each row is the first with its values in these columns."""
-    hashes = row_hashes(columns)
-    marks = np.zeros(len(hashes), np.bool_)
-    marks[number_hashes(hashes)[1]] = True
+    codes, firsts = number_rows(columns)
+    marks = np.zeros(len(codes), np.bool_)
+    marks[firsts] = True
     return pl.Series(marks)
 
 
