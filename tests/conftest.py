@@ -1,3 +1,5 @@
+import os
+
 import fsspec
 import pytest
 from hypothesis import settings
@@ -22,7 +24,7 @@ def shop_result(shop_log):
 
 
 @pytest.fixture
-def bucket(monkeypatch):
+def bucket():
     """An S3 mock that holds the empty bucket `site`. Every client is pointed at it, in child processes too."""
     from moto.server import ThreadedMotoServer
 
@@ -37,9 +39,9 @@ def bucket(monkeypatch):
         "AWS_DEFAULT_REGION": "us-east-1",
         "AWS_EC2_METADATA_DISABLED": "true",
     }
-    for name, value in environment.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": environment["AWS_ENDPOINT_URL"]})
+    # These stay set after the test, so that a late clean-up can't fall back on a real service.
+    os.environ.update(environment)
+    fsspec.config.conf["s3"] = {"endpoint_url": environment["AWS_ENDPOINT_URL"]}
     system = fsspec.filesystem("s3")
     system.mkdir("site")
     yield system

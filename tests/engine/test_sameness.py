@@ -103,6 +103,7 @@ def test_on_a_cluster_that_shares_only_s3(bucket, client, shop_log, shop_result,
     bucket.put(str(shop_log), "site/access.log")
     result = cb.analyze("s3://site/access.log", scheduler=client, spill_dir="s3://site/spill", **OPTIONS)
     assert_same(result, shop_result)
+    del result  # Its tables are the workers' files.
     bucket.invalidate_cache()
     assert bucket.find("site") == ["site/access.log"]
 
