@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from clickbraid.engine.spill import Fragment, KeyRange, SpillStore
+from clickbraid.engine.spill import Fragment, KeyRange, SpillStore, sorted_by
 from clickbraid.engine.workspace import Workspace
 from clickbraid.read.blocks import OFFSET_BITS
 from clickbraid.schema import InputType, present
-from clickbraid.tables.distinct import are_first, number_rows
+from clickbraid.tables.distinct import are_first, number_rows, row_hashes
 from clickbraid.tables.ragged import Runs, offsets_of
 
 REPEATED = "repeated line"
@@ -55,16 +55,16 @@ class Prints(NamedTuple):
 
 def fingerprint(rows: pl.DataFrame, input_type: InputType) -> Prints:
     """The prints of some requests or events. Rows with neither a time nor an id are never repeats, and have none."""
-    is_log, blank = input_type == InputType.LOG, pl.lit(None)
+    is_log, blank = input_type == InputType.LOG, pl.lit(None, pl.String)
     columns = {name: pl.col(name) if name in rows.columns else blank for name in (*COMPARED[input_type], "time")}
     moment = columns.pop("time").cast(pl.Datetime("us")).dt.epoch("s" if is_log else "us")
     if is_log and "peer" in rows.columns:  # Another format may lack the forwarded address.
         columns["ip"] = pl.coalesce("peer", "ip")
-    hashes = [(column if is_log else column.cast(pl.String)).hash(seed) for seed, column in enumerate(columns.values())]
-    rows = rows.with_columns(FILE, index=pl.int_range(pl.len(), dtype=pl.UInt32), moment=moment)
-    rows = rows.with_columns(request=pl.reduce(pl.Series.__xor__, hashes))
+    compared = rows.with_columns(**columns).select(pl.col(*columns) if is_log else pl.col(*columns).cast(pl.String))
+    rows = rows.with_columns(FILE, index=pl.row_index(), moment=moment, request=row_hashes(compared).view(np.uint64))
     logged = [(pl.col(name).count() > 0) * (1 << bit) for bit, name in enumerate(DETAILS) if name in rows.columns]
-    files = rows.group_by("file").agg(
+    in_files = rows.with_columns(pl.col("file").set_sorted()).group_by("file")
+    files = in_files.agg(
         pl.first("index"),
         first=pl.first("position"),
         lines=pl.len().cast(pl.Int64),
@@ -144,7 +144,7 @@ def _twins(
     Among a file's twins of one request and time, each is the `nth` of `count`, and lies `distance` after the first.
     Without a `slack`, they are only those that may repeat lines of their own file, or an id.
     """
-    prints = _load(lines, slack or 0).sort("position").with_columns(FILE)
+    prints = sorted_by(_load(lines, slack or 0), "position").with_columns(FILE)
     offsets = parts["offset"][parts["first"].search_sorted(prints["position"], side="right") - 1]
     number = (prints["index"] + offsets).to_numpy()
     codes, firsts = number_rows(prints.select(*TWINS, "file"))

@@ -13,7 +13,7 @@ import polars as pl
 from clickbraid.tables.files import keep_private, writing_to
 
 ROWS_PER_SAMPLED_KEY = 256
-ROWS_PER_GROUP = 8192  # Parquet is read in whole row groups, so they must be small.
+ROWS_PER_BATCH = 4096  # A file is read in whole batches, so they must be small.
 
 Key = str | pl.Expr
 """A column of integers, or an expression that gives one."""
@@ -23,8 +23,13 @@ def _expression(key: Key) -> pl.Expr:
     return pl.col(key) if isinstance(key, str) else key
 
 
+def sorted_by(rows: pl.DataFrame, key: Key) -> pl.DataFrame:
+    """A stable sort. NumPy's takes hardly any time where the rows are nearly in order, as a log's are."""
+    return rows.rechunk()[rows.select(key).to_series().to_numpy().argsort(kind="stable")]
+
+
 class Fragment(NamedTuple):
-    """Some rows, in memory or in a Parquet file, and a regular sample of their keys, in rising order.
+    """Some rows, in memory or in an Arrow file, and a regular sample of their keys, in rising order.
 
     The `ends` are the lowest and the highest key. A file is sorted by the key. `empty` has the columns and no rows.
     """
@@ -36,7 +41,7 @@ class Fragment(NamedTuple):
     empty: pl.DataFrame | None = None
 
     def scan(self) -> pl.LazyFrame:
-        return pl.scan_parquet(self.rows, glob=False) if isinstance(self.rows, str) else self.rows.lazy()
+        return pl.scan_ipc(self.rows, glob=False) if isinstance(self.rows, str) else self.rows.lazy()
 
     def has_key(self, key: Key) -> bool:
         return self.key is not None and _expression(self.key).meta.eq(_expression(key))
@@ -75,18 +80,18 @@ class SpillStore:
         in_memory = self.budget_bytes > 0
         if key is None:
             return Fragment(rows if in_memory else self._spill(rows), np.empty(0), empty=rows.clear())
-        rows = rows if in_memory else rows.sort(key, maintain_order=True)
+        rows = rows if in_memory else sorted_by(rows, key)
         keys = rows.select(key).to_series().to_numpy()
         ends = (int(keys.min()), int(keys.max())) if len(keys) else None
         sampled_keys = np.sort(keys[::ROWS_PER_SAMPLED_KEY])
         return Fragment(rows if in_memory else self._spill(rows), sampled_keys, key, ends, rows.clear())
 
     def _spill(self, rows: pl.DataFrame) -> str:
-        file = f"{self.folder}/{uuid4().hex}.parquet"  # A new name every time makes a task safe to retry.
+        file = f"{self.folder}/{uuid4().hex}.arrow"  # A new name every time makes a task safe to retry.
         with writing_to(self.folder, "--spill-dir"):
             if "://" not in file:
                 keep_private(Path(file))
-            rows.write_parquet(file, compression="lz4", statistics=False, row_group_size=ROWS_PER_GROUP)
+            rows.write_ipc(file, record_batch_size=ROWS_PER_BATCH)
         return file
 
     def keep_all(self, frames: Iterable[pl.DataFrame], key: Key | None = None) -> list[Fragment]:

@@ -32,16 +32,16 @@ from clickbraid.machine import (
 )
 
 MB = 2**20
-USUAL_PER_THREAD, LEAST_PER_THREAD, MACHINE_SHARE = 750 * MB, 450 * MB, 0.75
+USUAL_PER_THREAD, LEAST_PER_THREAD, MACHINE_SHARE = 500 * MB, 450 * MB, 0.75
 FIXED_MEMORY = 400 * MB  # The libraries and the fitting sample.
 BUFFERS_PER_THREAD = 100 * MB
 LEAST_BUDGET = 128 * MB
 UNSPILLED_SHARE = 0.15  # Of the budget, for each table that waits.
-PARTITIONS_PER_FRAGMENT = 4  # Rows are smaller while they wait than while they are worked on.
+PARTITIONS_PER_FRAGMENT = 3  # Rows are smaller while they wait than while they are worked on.
 FAN_OUT = 24  # A file is read in about this many pieces at most.
 REGROUPING = "Regrouping"
-BYTES_PER_ROW = 1800  # At the peak of a partition's processing.
-MOST_ROWS = 500_000  # Larger partitions are no faster,
+BYTES_PER_ROW = 1000  # At the peak of a partition's processing.
+MOST_ROWS = 250_000  # Larger partitions are no faster,
 FEWEST_ROWS = 40_000  # and smaller ones aren't worth a thread.
 HEAD_START_ROUNDS = 2  # Their outcomes wait in memory.
 RETRIES = 2

@@ -5,13 +5,14 @@ children is then judged together.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 
 import polars as pl
 from msgspec import field
 from msgspec.structs import replace
 
 from clickbraid.records import Record
-from clickbraid.tables.distinct import per_distinct, stable_hash
+from clickbraid.tables.distinct import Memo, per_distinct, stable_hash
 from clickbraid.urls import vocabulary
 from clickbraid.urls.languages import learn_editions, section_of, with_variable, without_language
 from clickbraid.urls.options import PageOptions
@@ -113,7 +114,7 @@ def usual_variable() -> pl.Expr:
     return pl.col("shape").replace_strict(USUAL_VARIABLES, default=KEEP, return_dtype=pl.String)
 
 
-class Groups(Record, frozen=True):
+class Groups(Record, frozen=True, dict=True):
     """A site's groups: the user's own `patterns`, then the `rules` that `learn_groups` found for `walk`.
 
     The pages of language `editions` are grouped together, and the groups in `translated` sections get `{lang}`.
@@ -129,7 +130,11 @@ class Groups(Record, frozen=True):
 
     def of(self, pages: pl.Series) -> pl.Series:
         """The group of each page, whether or not it was seen in learning. An event name is its own group."""
-        return per_distinct(pages.cast(pl.String), self._of_distinct)
+        return self._memo(pages.cast(pl.String)).to_series()
+
+    @cached_property
+    def _memo(self) -> Memo:
+        return Memo(self._of_distinct)
 
     def matches(self, page: pl.Expr, pattern: str, *, placeholders: bool = True) -> pl.Expr:
         """Whether a page or a group of this site fits a pattern."""
@@ -144,13 +149,13 @@ class Groups(Record, frozen=True):
             self, rules=self.rules.filter(public.allows(pl.col("node") + name)), translated=tuple(sections["name"])
         )
 
-    def _of_distinct(self, pages: pl.Series) -> pl.Series:
+    def _of_distinct(self, pages: pl.Series) -> pl.DataFrame:
         page, group = pl.col("page"), pl.col("group")
         frame = pages.to_frame("page").with_columns(plain=without_language(page, self.editions))
         is_translated = (page != pl.col("plain")) | section_of(group).is_in(self.translated)
         learned = pl.when(is_translated).then(with_variable(group)).otherwise(group) if self.editions else group
         frame = frame.with_columns(group=self._templates(frame["plain"]))
-        return frame.select(group=pl.coalesce(self._own_group(), learned)).to_series()
+        return frame.select(group=pl.coalesce(self._own_group(), learned))
 
     def _templates(self, pages: pl.Series) -> pl.Series:
         page, template = pl.col("page"), pl.col("template")

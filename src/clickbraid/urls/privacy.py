@@ -290,13 +290,14 @@ def mask_own_ids(urls: pl.Series, ids: list[pl.Series], mask: str) -> pl.Series:
     marked = url.str.strip_prefix(origin).str.split(own).list.join("\0")
     masked = origin + marked.str.replace_all(r"([[:punct:]])\x00\B", "${1}" + mask).str.split("\0").list.join(own)
     urls = urls.cast(pl.String)
-    plain = per_distinct(
-        pl.select(pl.when(pl.any_horizontal(False, *(one.is_not_null() for one in ids))).then(urls)).to_series(), decode
-    )
+    known = pl.select(pl.any_horizontal(False, *(column.is_not_null() for column in ids))).to_series().arg_true()
+    plain = per_distinct(urls[known], decode)
     for column in ids:
-        rows = pl.DataFrame({"url": plain, "own": column.cast(pl.String)}).with_row_index()
-        found = rows.filter(url.str.contains(own, literal=True)).remove(own.str.contains(TOO_SHORT_AN_ID))
-        found = found.with_columns(masked=masked).filter(pl.col("masked") != url)
+        rows = pl.DataFrame({"url": plain, "own": column[known].cast(pl.String)}).with_row_index()
+        found = rows.filter(url.str.contains(own, literal=True))
         if len(found):
-            urls, plain = (texts.clone().scatter(found["index"], found["masked"]) for texts in (urls, plain))
+            found = found.remove(own.str.contains(TOO_SHORT_AN_ID)).with_columns(masked=masked)
+            found = found.filter(pl.col("masked") != url)
+            urls = urls.clone().scatter(known[found["index"]], found["masked"])
+            plain = plain.scatter(found["index"], found["masked"])
     return urls
