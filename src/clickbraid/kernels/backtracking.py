@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clickbraid.kernels.history import BELOW, HISTORY_LIMIT, NONE, VIEW, walk_back
-from clickbraid.kernels.jit import kernel
+from clickbraid.kernels.jit import kernel, subroutine
 
 # In place of a referrer's code: the view was not reached by a link on the site, or only the site map can tell.
 ENTRY, UNCLEAR = -1, -2
@@ -67,7 +67,7 @@ def backtrack(clicks: StrandArrays, scores: PathScores, longest: int, width: int
     ways = np.empty((HISTORY_LIMIT, LINK + 1), np.int64)
     steps[0, TOP] = NONE
     for strand in range(len(clicks.offsets) - 1):
-        first, end = 0, 1
+        first, end = np.int64(0), np.int64(1)  # Plain literals would have `_extreme` compiled for each.
         for view in range(clicks.offsets[strand], clicks.offsets[strand + 1]):
             filled = end
             for before in range(first, end):
@@ -96,7 +96,7 @@ def backtrack(clicks: StrandArrays, scores: PathScores, longest: int, width: int
     return found
 
 
-@kernel
+@subroutine
 def _find_ways(
     clicks: StrandArrays, scores: PathScores, steps: np.ndarray, view: int, before: int, ways: np.ndarray
 ) -> int:
@@ -120,7 +120,7 @@ def _find_ways(
     return max(count, 1)
 
 
-@kernel
+@subroutine
 def _find_link(scores: PathScores, source: int, target: int) -> int:
     low, high = scores.link_offsets[source], scores.link_offsets[source + 1]
     while low < high:
@@ -134,7 +134,7 @@ def _find_link(scores: PathScores, source: int, target: int) -> int:
     return -1
 
 
-@kernel
+@subroutine
 def _score(
     pages: np.ndarray, scores: PathScores, steps: np.ndarray, before: int, source: int, backs: int, link: int
 ) -> float:
@@ -155,7 +155,7 @@ def _score(
     return going_back + following
 
 
-@kernel
+@subroutine
 def _extreme(totals: np.ndarray, first: int, end: int, sign: float) -> int:
     """The index of the `LOWEST` or the `HIGHEST` of `totals[first:end]`."""
     best = first

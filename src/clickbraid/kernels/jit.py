@@ -16,7 +16,7 @@ from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 import numba
-from numba.core import event
+from numba.core import codegen, compiler, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,15 +36,33 @@ def lean_kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """A lean kernel that only other kernels may call. It compiles faster for having no way in from Python."""
-    return _compiled(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True)
 
 
 def _compiled(function: Function, **private_options: bool) -> Function:
-    known: Any = {name: value for name, value in private_options.items() if name in _numba_options()}
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", **known)(function)
+    wanted = private_options | {"no_cfunc_wrapper": True, "no_rewrites": True}  # Neither is used, and both take time.
+    known: Any = {name: value for name, value in wanted.items() if name in _numba_options()}
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", pipeline_class=Compiler, **known)(function)
     with suppress(Exception):  # No folder is writable, or compilation is switched off.
         compiled._cache = CodeCache(function, _cache_folder())
     return cast(Function, compiled)
+
+
+class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba would optimise each function alone, before it optimises them all together."""
+        module.data_layout = self._codegen._data_layout
+
+
+class Compiler(compiler.Compiler):  # type: ignore[misc]
+    """Numba's compiler, with a `Library` that is quicker to build."""
+
+    def define_pipelines(self) -> Any:
+        with suppress(Exception):
+            library = Library(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+            library.enable_object_caching()
+            self.state.library = library
+        return super().define_pipelines()
 
 
 @cache

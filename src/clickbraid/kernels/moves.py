@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from clickbraid.kernels.jit import kernel
+from clickbraid.kernels.jit import lean_kernel
 
 NO_REFERRER, OUTSIDE = -1, -2
 
 
-@kernel
 def trace_moves(
     pages: np.ndarray, referrers: np.ndarray, strands: np.ndarray, inferred: np.ndarray, offsets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -16,11 +15,27 @@ def trace_moves(
     A reload stands for the view that it reloads, and any other view for itself. A referrer is a page's code,
     `NO_REFERRER` or `OUTSIDE`.
     """
-    origins, backs = np.full(len(pages), -1, np.int32), np.zeros(len(pages), np.bool_)
-    shown = np.arange(len(pages), dtype=np.int32)
+    moves = np.full(len(pages), -1, np.int32), np.zeros(len(pages), np.bool_), np.arange(len(pages), dtype=np.int32)
     # Neither is cleared between sessions: a view before the session's first counts as none.
-    last_in_strand = np.full(strands.max() + 1, -1, np.int32)
-    last_of_page = np.full(max(pages.max(), referrers.max()) + 1, -1, np.int32)
+    last_in_strand = np.full(int(strands.max()) + 1, -1, np.int32)
+    last_of_page = np.full(int(max(pages.max(), referrers.max())) + 1, -1, np.int32)
+    codes = (np.require(column, np.int32, "CW") for column in (pages, referrers, strands))
+    _trace(*codes, np.require(inferred, np.bool_, "CW"), offsets, last_in_strand, last_of_page, moves)  # type: ignore[call-arg]
+    return moves
+
+
+@lean_kernel
+def _trace(
+    pages: np.ndarray,
+    referrers: np.ndarray,
+    strands: np.ndarray,
+    inferred: np.ndarray,
+    offsets: np.ndarray,
+    last_in_strand: np.ndarray,
+    last_of_page: np.ndarray,
+    moves: tuple[np.ndarray, np.ndarray, np.ndarray],
+) -> None:
+    origins, backs, shown = moves
     for session in range(len(offsets) - 1):
         first = offsets[session]
         for view in range(first, offsets[session + 1]):
@@ -41,4 +56,3 @@ def trace_moves(
             last_in_strand[strand] = shown[view]
             if not inferred[view]:
                 last_of_page[page] = shown[view]
-    return origins, backs, shown
