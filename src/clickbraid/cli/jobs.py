@@ -11,6 +11,7 @@ from clickbraid.cli.terminal import Terminal
 from clickbraid.engine.ledger import check_for_people
 from clickbraid.engine.run import find_views
 from clickbraid.engine.settings import Settings, chosen_options, settings_of
+from clickbraid.engine.warmup import STRANDS, compiling_ahead
 from clickbraid.engine.workspace import Workspace
 from clickbraid.read import Input, open_input
 from clickbraid.tables.files import check_table_file, spare_inputs, write_table
@@ -42,10 +43,11 @@ def open_job(
     settings = settings_of(defaults | chosen_options(options.pop("config"), options))
     for output in outputs:
         check_table_file(output)
-    source = open_input(inputs, settings.read)
-    spare_inputs(outputs, [*inputs, *source.files])
-    with Workspace(**resources, progress=terminal.progress) as workspace:
-        yield Job(source, settings, workspace, terminal)
+    with compiling_ahead(*[STRANDS] if "separator" in options and settings.model.separator == "auto" else []):
+        source = open_input(inputs, settings.read)
+        spare_inputs(outputs, [*inputs, *source.files])
+        with Workspace(**resources, progress=terminal.progress) as workspace:
+            yield Job(source, settings, workspace, terminal)
 
 
 def count_rows(table: pl.LazyFrame) -> int:

@@ -1,12 +1,14 @@
 """Replaying a browser's history to find the page that each view was reached from."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clickbraid.kernels.history import BELOW, HISTORY_LIMIT, NONE, VIEW, walk_back
 from clickbraid.kernels.jit import kernel, subroutine
+
+int64: Any = np.int64  # Numba would compile a kernel again for each narrower type that it is called with.
 
 # In place of a referrer's code: the view was not reached by a link on the site, or only the site map can tell.
 ENTRY, UNCLEAR = -1, -2
@@ -67,7 +69,7 @@ def backtrack(clicks: StrandArrays, scores: PathScores, longest: int, width: int
     ways = np.empty((HISTORY_LIMIT, LINK + 1), np.int64)
     steps[0, TOP] = NONE
     for strand in range(len(clicks.offsets) - 1):
-        first, end = np.int64(0), np.int64(1)  # Plain literals would have `_extreme` compiled for each.
+        first, end = int64(0), int64(1)
         for view in range(clicks.offsets[strand], clicks.offsets[strand + 1]):
             filled = end
             for before in range(first, end):

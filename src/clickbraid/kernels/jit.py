@@ -7,8 +7,8 @@ it reads anything. This one is best effort: whenever it fails, the kernel is com
 import pickle
 import re
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -22,6 +22,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 IMPORTED_MODULE = re.compile(rb"^from ([\w.]+) import", re.MULTILINE)
 CHECKSUM_BYTES = 32
+
+_elsewhere: list[tuple[str, Callable[[], object]]] = []
 
 
 def kernel(function: Function) -> Function:
@@ -48,21 +50,21 @@ def _compiled(function: Function, **private_options: bool) -> Function:
     return cast(Function, compiled)
 
 
-class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+class Library(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         """Numba would optimise each function alone, before it optimises them all together."""
         module.data_layout = self._codegen._data_layout
 
 
-class Compiler(compiler.Compiler):  # type: ignore[misc]
+class Compiler(compiler.Compiler):
     """Numba's compiler, with a `Library` that is quicker to build."""
 
     def define_pipelines(self) -> Any:
         with suppress(Exception):
-            library = Library(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+            library: Any = cast(Any, Library)(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
             library.enable_object_caching()
             self.state.library = library
-        return super().define_pipelines()
+        return cast(Any, super()).define_pipelines()
 
 
 @cache
@@ -87,14 +89,21 @@ class CodeCache:
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba calls this first, and compiles if it gives None."""
+        if (compiled := self._load(signature, context)) is not None:
+            return compiled
+        for package, wait in _elsewhere.copy():
+            if self._name.startswith(package):
+                wait()
+        return self._load(signature, context)
+
+    def _load(self, signature: Any, context: Any) -> Any:
         with suppress(Exception):
-            from numba.core.compiler import CompileResult
             from numba.core.runtime.nrt import rtsys
 
             stored = self._file(signature, context).read_bytes()
             if stored[:CHECKSUM_BYTES] == self._checksum(code := stored[CHECKSUM_BYTES:]):
                 rtsys.initialize(context)
-                return CompileResult._rebuild(context, *pickle.loads(code))
+                return compiler.CompileResult._rebuild(context, *pickle.loads(code))
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -121,6 +130,23 @@ def _source_digest(module: str) -> bytes:
     source, package = Path(str(sys.modules[module].__file__)).read_bytes(), module.partition(".")[0]
     imported = [name for name in map(bytes.decode, IMPORTED_MODULE.findall(source)) if name.startswith(package + ".")]
     return sha256(b"".join([source, *map(_source_digest, imported)])).digest()
+
+
+def can_share_code() -> bool:
+    """Whether there is a cache, through which one process can use what another has compiled."""
+    with suppress(Exception):
+        return _cache_folder().exists()
+    return False
+
+
+@contextmanager
+def compiled_elsewhere(package: str, wait: Callable[[], object]) -> Iterator[None]:
+    """Within the block, a package's kernel that isn't in the cache is sought there again once `wait` returns."""
+    _elsewhere.append((package, wait))
+    try:
+        yield
+    finally:
+        _elsewhere.remove((package, wait))
 
 
 def on_first_compile(announce: Callable[[], None]) -> AbstractContextManager[None]:

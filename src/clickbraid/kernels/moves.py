@@ -19,8 +19,8 @@ def trace_moves(
     # Neither is cleared between sessions: a view before the session's first counts as none.
     last_in_strand = np.full(int(strands.max()) + 1, -1, np.int32)
     last_of_page = np.full(int(max(pages.max(), referrers.max())) + 1, -1, np.int32)
-    codes = (np.require(column, np.int32, "CW") for column in (pages, referrers, strands))
-    _trace(*codes, np.require(inferred, np.bool_, "CW"), offsets, last_in_strand, last_of_page, moves)  # type: ignore[call-arg]
+    pages, referrers, strands = (np.require(codes, np.int32, ["C", "W"]) for codes in (pages, referrers, strands))
+    _trace(pages, referrers, strands, inferred.copy(), offsets, last_in_strand, last_of_page, moves)
     return moves
 
 
