@@ -185,3 +185,10 @@ def test_our_own_outputs_among_logs_are_not_read(tmp_path, table):
     write_table(cb.read_log(file).requests.lazy(), tmp_path / table)
     with pytest.warns(cb.ClickbraidWarning, match=f"{table} was left out: it is a table of requests"):
         assert len(cb.read_log(tmp_path).requests) == 3
+
+
+@pytest.mark.parametrize("between", [b"", bytes(512)])
+def test_every_member_of_a_bzip2_file_is_read_once(tmp_path, between):
+    text = log_text(9000)
+    file = write(tmp_path / "log.bz2", bz2.compress(text[:500_001]) + between + bz2.compress(text[500_001:]))
+    assert cb.read_log(file).requests["path"].to_list() == pages(9000)

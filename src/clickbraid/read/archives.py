@@ -5,9 +5,11 @@ take NULs after the last member for damage, and ISA-L's drops its buffer if the 
 """
 
 import bz2
+import io
 import lzma
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 from isal import igzip_lib
@@ -42,13 +44,35 @@ def decompressor_for(head: bytes) -> Callable[[], Any] | None:
 
 def unpack(stream: IO[bytes], limit: int, head: bytes = b"") -> Iterator[bytes]:
     """A file's content, at most `limit` bytes at a time. `head` is its first bytes, if they have been read already."""
+    is_whole = not head and stream.seekable()
     head = head or stream.read(MAGIC_BYTES)
     start = decompressor_for(head)
-    if start is None:
+    if start is bz2.BZ2Decompressor and is_whole:
+        yield from _bzip2(stream, limit)
+    elif start is None:
         yield head + stream.read(limit - len(head))
         yield from iter(lambda: stream.read(limit), b"")
     else:
         yield from _members(_packed_pieces(head, stream), start, limit)
+
+
+def _bzip2(stream: IO[bytes], limit: int) -> Iterator[bytes]:
+    """indexed_bzip2 is four times as fast as bz2, but gives up early at damage. bz2 then reads on from there."""
+    import indexed_bzip2  # type: ignore[import-not-found]
+
+    size, given = stream.seek(0, io.SEEK_END), 0
+    stream.seek(0)
+    with suppress(RuntimeError, ValueError), indexed_bzip2.open(stream, parallelization=1) as file:
+        while content := file.read(limit):
+            given += len(content)
+            yield content
+        if file.tell_compressed() >= 8 * size:
+            return
+    stream.seek(0)
+    for content in _members(_packed_pieces(b"", stream), bz2.BZ2Decompressor, limit):
+        if rest := content[max(given, 0) :]:
+            yield rest
+        given -= len(content)
 
 
 def _packed_pieces(held: bytes, stream: IO[bytes]) -> Iterator[bytes]:

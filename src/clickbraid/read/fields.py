@@ -71,7 +71,7 @@ class Fields(NamedTuple):
 
     def unescaped(self, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The bytes of the spans with escapes undone, each followed by `SEPARATOR`, and the separators' offsets."""
-        copy = np.empty(int(np.sum(spans[:, 1] - spans[:, 0])) + len(spans), np.uint8)
+        copy = np.empty(int((spans[:, 1] - spans[:, 0]).sum()) + len(spans), np.uint8)
         ends = copy_spans(self.text, spans, self.escape, copy)
         return copy[: ends[-1] + 1 if len(ends) else 0], ends
 

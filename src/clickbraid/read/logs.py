@@ -109,7 +109,7 @@ def _is_well_read(found: list[Fields], head: bytes) -> bool:
     """Whether the known formats plainly suit a log's first lines, so that it needs no closer look."""
     first = head.split(b"\n", FEW_LINES)[:FEW_LINES]
     return (
-        2 * len(_stamps(found)) > len(first)
+        2 * sum(len(one.spans["time"]) for one in found) > len(first)
         and not _misplaced(found)
         and (_count_like(found, "user_agent", PRODUCT) > 0 or b"Mozilla/" not in head)
         and (_count_like(found, "referrer", URL) > 0 or not any(b'"http' in line for line in first))
@@ -117,13 +117,13 @@ def _is_well_read(found: list[Fields], head: bytes) -> bool:
 
 
 def _count_like(found: list[Fields], name: str, pattern: str) -> int:
-    return sum(bool(re.match(pattern, text)) for one in found for text in _texts(one, name))
+    return sum(len(list(filter(re.compile(pattern).match, _texts(one, name)))) for one in found)
 
 
 def _misplaced(found: list[Fields]) -> int:
     """How many values seem to have been read into the wrong field. A site has few names that aren't domains."""
     hosts = {host for one in found for host in _texts(one, "host") if not re.search(r"\.[A-Za-z]", host)}
-    clients = {client for one in found for client in _texts(one, "client")}
+    clients = {client for one in found for client in _texts(one, "client")} if hosts else {}
     return (
         sum(text.isdigit() and text not in STATUSES for one in found for text in _texts(one, "status"))
         + _count_like(found, "user", "- |.* -$")

@@ -12,7 +12,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from clickbraid.records import Record
-from clickbraid.tables.distinct import Memo, per_distinct, stable_hash
+from clickbraid.tables.distinct import Memo, stable_hash
 from clickbraid.urls import vocabulary
 from clickbraid.urls.languages import learn_editions, section_of, with_variable, without_language
 from clickbraid.urls.options import PageOptions
@@ -69,13 +69,14 @@ def walk(pages: pl.DataFrame, rules_for: Callable[[pl.DataFrame], pl.DataFrame])
     query_levels = ("?" + parts[1]).fill_null("").str.extract_all("[?&][^&]+")
     pages = pages.with_columns(levels=path_levels.list.concat(query_levels), template=page.str.extract(SITE, 0))
     pages = pages.with_columns(template.fill_null(""))
-    finished = []
+    finished, describe = [], Memo(_describe)
+    describe(pages["levels"].list.head(GROUP_DEPTH).explode())  # All at once is quicker than a depth at a time.
     for depth in range(GROUP_DEPTH):
         finished.append(pages.filter(levels.list.len() <= depth).drop("levels"))
         pages = pages.filter(levels.list.len() > depth)
         if pages.is_empty():
             break
-        level = pages.hstack(per_distinct(pages["levels"].list.get(depth), _describe))
+        level = pages.hstack(describe(pages["levels"].list.get(depth)))
         level = level.with_columns(node=template + pl.col("lead"), below=levels.list.get(depth + 1, null_on_oob=True))
         pages = _descend(level, rules_for(level)).select(pages.columns)
     deeper = pl.when(levels.list.len() > GROUP_DEPTH).then(template + "/…").otherwise(template)
@@ -99,14 +100,14 @@ def _describe(levels: pl.Series) -> pl.DataFrame:
     )
 
 
-def _descend(level: pl.DataFrame, rules: pl.DataFrame) -> pl.DataFrame:
-    key = pl.col("key")
+def _descend(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    level, rules, key = rows.lazy(), known.lazy(), pl.col("key")
     by_name = rules.filter(key.str.starts_with("=")).select("node", name=key.str.slice(1), exception="variable")
     by_shape = rules.select("node", "variable", shape=key)
     level = level.join(by_name, on=["node", "name"], how="left").join(by_shape, on=["node", "shape"], how="left")
     variable = pl.coalesce("exception", "variable", usual_variable())
     written = pl.when(variable == KEEP).then("name").otherwise(variable)
-    return level.with_columns(template=pl.concat_str("node", written, "suffix"))
+    return level.with_columns(template=pl.concat_str("node", written, "suffix")).collect(engine="in-memory")
 
 
 def usual_variable() -> pl.Expr:
@@ -189,7 +190,7 @@ def learn_groups(pages: pl.Series, options: PageOptions | None = None, named_by:
     levels = [pl.DataFrame(schema={**RULE_SCHEMA, "views": counted["views"].dtype})]
 
     def learn_level(level: pl.DataFrame) -> pl.DataFrame:
-        levels.append(_judge(_children(level), views, word_family))
+        levels.append(_judge(_children(level.lazy()), views, word_family).collect(engine="in-memory"))
         return levels[-1]
 
     page, editions = pl.col("page"), learn_editions(counted)
@@ -205,7 +206,7 @@ def learn_groups(pages: pl.Series, options: PageOptions | None = None, named_by:
     return replace(groups, translated=tuple(sections.to_series().unique().sort()))
 
 
-def _children(level: pl.DataFrame) -> pl.DataFrame:
+def _children(level: pl.LazyFrame) -> pl.LazyFrame:
     """A row for each name at each node, busiest first. Its `own` children are those that no sibling has."""
     below, views = pl.col("below"), pl.col("views")
     return (
@@ -224,7 +225,7 @@ def _children(level: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _judge(children: pl.DataFrame, all_views: int, word_family: int) -> pl.DataFrame:
+def _judge(children: pl.LazyFrame, all_views: int, word_family: int) -> pl.LazyFrame:
     """The rules for one level: those for shapes that depart from the usual, and the names that stay."""
     families = _families(children, word_family)
     variable = pl.col("variable")
@@ -256,7 +257,7 @@ def _keeps_its_name(share: pl.Expr) -> pl.Expr:
     )
 
 
-def _families(children: pl.DataFrame, word_family: int) -> pl.DataFrame:
+def _families(children: pl.LazyFrame, word_family: int) -> pl.LazyFrame:
     """The `variable` for each shape at each node."""
     node, name, shape, parent = pl.col("node"), pl.col("name"), pl.col("shape"), pl.col("parent")
     variable = (
