@@ -85,6 +85,11 @@ def machine_memory() -> int:
     return min(limits)
 
 
+def used_share_of_memory() -> float:
+    """How much of `machine_memory` this process holds."""
+    return int(psutil.Process().memory_info().rss) / machine_memory()
+
+
 def parse_memory(size: int | str) -> int:
     """Bytes, from a number of them or from text such as 800MB or 4G."""
     match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmgt]?)i?b?\s*", str(size).lower())

@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from clickbraid.cli.commands import app
+from clickbraid.cli.memory import explaining_lack_of_memory
 
 OBJECTS_BETWEEN_COLLECTIONS = 500_000  # At Python's 700, collecting takes a fifth of the time spent on imports.
 LIBRARY_SETTINGS = {
@@ -29,7 +30,8 @@ def main() -> None:
     statuses: list[int] = []
     atexit.register(_leave_at_once, statuses)  # Registered first, so it runs after every other handler.
     try:
-        app(prog_name="clickbraid")
+        with explaining_lack_of_memory():
+            app(prog_name="clickbraid")
     except SystemExit as leaving:
         statuses.append(int(leaving.code or 0))
         raise
