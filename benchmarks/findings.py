@@ -6,12 +6,14 @@ python -m benchmarks.findings [REPORTS_OF_EACH_SHAPE]
 import sys
 import warnings
 
+import numpy as np
 import polars as pl
 
 import clickbraid as cb
+from clickbraid.simulate import simulate_views
 from tests.findings.traffic import QUIET_SHAPES, THANKS, events, visits
 
-REPORTS_TO_A_BASELINE = 5
+REPORTS_TO_A_BASELINE, SESSIONS = 5, 3000
 
 
 def analyzed(planned: pl.DataFrame, seed: int, baseline: cb.Result | None = None) -> cb.Result:
@@ -35,16 +37,30 @@ def quiet(reports: int) -> None:
         print(f"{shape}: a false finding in {alarms} of {reports}; that or a flagged figure in {flags}", flush=True)
 
 
+def with_frequent_visitors(seed: int, shares: dict[str, float]) -> pl.DataFrame:
+    """A month of 3,000 visits. Visitors' counts follow Pareto's law, up to 4% of all, and each keeps to one kind."""
+    views, rng = simulate_views(3 * SESSIONS, seed, shares).filter(~pl.col("cached")), np.random.default_rng(seed)
+    supply = views.unique("session", maintain_order=True).select("session", "kind", turn=pl.int_range(pl.len()).over("kind"))
+    counts = (rng.pareto(1.3, SESSIONS) + 1).astype(int).clip(max=SESSIONS // 25)
+    users = supply.sample(SESSIONS, seed=seed, shuffle=True).select("kind").with_row_index("user_id", 1)
+    wanted = users[np.repeat(np.arange(SESSIONS), counts)[:SESSIONS]].with_columns(turn=pl.int_range(pl.len()).over("kind"))
+    chosen = wanted.join(supply, on=["kind", "turn"]).join(views, on="session").sort("session", "time")
+    return chosen.select("user_id", "time", "page", session_id="session")
+
+
 def shifted(trials: int = 16) -> None:
     found = 0
     for seed in range(0, 2 * trials, 2):
-        before, after = visits(seed, 4000, regulars=0.6), visits(seed + 1, 4000, 28, regulars=0.6)
-        summary = analyzed(after.with_columns(pl.col("buy") * 0.6), seed + 1, analyzed(before, seed)).summary
-        found += any(finding.type == "change" and THANKS in finding.text for finding in summary.findings)
-    print(f"A fall in the goal rate from 15% to 9%, where regulars make 60% of visits: found in {found} of {trials}")
+        baseline = cb.analyze(with_frequent_visitors(seed, {}))
+        summary = cb.analyze(with_frequent_visitors(seed + 1, {"reader": 0.15}), baseline=baseline).summary
+        assert summary.baseline
+        readers = {one.name for one in summary.clusters if any("/blog" in group for group in one.path)}
+        losses = [shift for shift in summary.baseline.shifts if shift.notable and not shift.is_gain]
+        found += any(shift.name in readers or shift.name.startswith("/blog") for shift in losses)
+    print(f"Readers fall from 25% to 15% among frequent visitors: found in {found} of {trials}")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    quiet(int(sys.argv[1]) if sys.argv[1:] else 30)
     shifted()
+    quiet(int(sys.argv[1]) if sys.argv[1:] else 30)

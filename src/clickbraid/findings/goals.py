@@ -70,7 +70,7 @@ def _steps_of_intent(selection: Selection, steps: list[FunnelStep]) -> list[int]
     """The places of the steps whose visits may be taken to want the goal.
 
     A first step shows no such wish if visits merely land on it, or if it is the most seen page. Nor does browsing, in
-    a catalogue or on a page that most visits see, unless there is no other step and many of them convert.
+    a catalogue or on an early page that most visits see, unless there is no other step and many of them convert.
     """
     if not steps:
         return []
@@ -78,7 +78,8 @@ def _steps_of_intent(selection: Selection, steps: list[FunnelStep]) -> list[int]
     pages = [selection.index.fits(step.step) for step in steps[:-1]]
     is_door = 2 * landings[pages[0]].sum() >= visits[pages[0]].sum() or pages[0][visits.argmax()]
     chosen = list(range(int(is_door), len(pages)))
-    few = [at for at in chosen if 2 * steps[at].reached <= landings.sum() and not _is_catalogue(visits[pages[at]])]
+    narrow = [at for at in chosen if 2 * steps[at].reached <= landings.sum() or 0 < at == len(pages) - 1]
+    few = [at for at in narrow if not _is_catalogue(visits[pages[at]])]
     return few or [at for at in chosen if steps[-1].reached >= LEAST_RATE_OF_BROWSING * steps[at].reached]
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from clickbraid.errors import OptionError
 from clickbraid.questions.patterns import ENTRY
 from clickbraid.questions.selection import Selection
-from clickbraid.questions.traits import MOVE, PAGE, count_traits
+from clickbraid.questions.traits import GROUP, MOVE, count_traits
 from clickbraid.summary.change.rates import Tally, compare_rates
 from clickbraid.summary.records import ANY_GOAL
 from clickbraid.tables.distinct import encode
@@ -98,22 +98,16 @@ def compare(these: Selection, others: Selection, goal: str | None = None) -> pl.
     # What follows a goal, or merely leads to it, would only say again that the goal rates differ.
     stops = tuple(step for goal in goals for step in goal.split(" | ")) if goals_differ else ()
     way = _way_to_goals(sides, stops) if stops else set()
-    groups = dict(pl.concat(side.index.pages.select("page", "group") for side in sides).iter_rows()) if way else {}
-    for side, found in zip(sides, tallies, strict=True):
-        found |= {
-            trait: tally
-            for trait, tally in _paths(side, stops).items()
-            if trait.page not in way and groups.get(trait.page) not in way
-        }
-        for group in sorted(way - {*groups}):  # One product may still do better than the others.
-            visitors = side.only(side.index.reach(side.index.fits(group)))
-            found[Trait("group", group, among=group)] = _everyone(visitors)
-            found |= {
-                trait._replace(among=group): tally
-                for trait, tally in _paths(visitors, stops).items()
-                if trait.type == "page" and groups[trait.page] == group and trait.page not in way
-            }
-    traits, everyone = _commonest(tallies), [_everyone(side) for side in sides]
+    everyone = [_everyone(side) for side in sides]
+    paths = [_paths_off(way, side, stops, found) for side, found in zip(sides, tallies, strict=True)]
+    # A large site has millions of moves, so only those that can be among the commonest leave the tables.
+    sizes = pl.concat(paths).group_by(Trait._fields).agg(pl.sum("hits")).filter(pl.col("hits") >= LEAST_SESSIONS)
+    common = sizes.filter(pl.col("hits") >= pl.col("hits").top_k(MOST_OF_A_TYPE).min().over("type"))
+    for table, found, whole in zip(paths, tallies, everyone, strict=True):
+        for *names, hits, squares, product in table.join(common, on=Trait._fields, how="semi").iter_rows():
+            among = found[Trait("group", names[-1], among=names[-1])] if names[-1] else whole
+            found[Trait(*names)] = among._replace(hits=hits, hits_squared=squares, product=product)
+    traits = _commonest(tallies)
     rows, families = [], Counter(trait.type == "goal" for trait in traits)
     for trait in traits:
         wholes = (
@@ -197,20 +191,38 @@ def _cluster_tallies(side: Selection) -> Tallies:
     return {Trait("cluster", names[code]): tally for (code,), tally in _tally(side, iter([rows]))}
 
 
-def _paths(side: Selection, stops: tuple[str, ...]) -> Tallies:
-    """The tallies of pages, groups of several pages, and moves, up to a session's first view at any of the `stops`."""
+def _paths(side: Selection, stops: tuple[str, ...]) -> pl.DataFrame:
+    """The pages, groups of several pages, and moves, up to a session's first view at any of the `stops`.
+
+    Its columns are the fields of a `Trait`, and then the sums of `count_traits`.
+    """
     pages = side.index.pages
-    group_names, everyone = encode(pages["group"]).values.to_list(), _everyone(side)
     at_stop = np.any([np.zeros(len(pages), np.bool_), *map(side.index.fits, stops)], axis=0)
-    names = [*pages["page"], ENTRY]
-    tallies = {}
-    for what, page, origin, hits, squares, product in count_traits(side.index, side.chosen, at_stop).iter_rows():
-        tally = everyone._replace(hits=hits, hits_squared=squares, product=product)
-        if what == MOVE:
-            tallies[Trait("move", names[page], names[origin])] = tally
-        else:
-            tallies[Trait("page", names[page]) if what == PAGE else Trait("group", group_names[page])] = tally
-    return tallies
+    counts = count_traits(side.index, side.chosen, at_stop)
+    names = pl.concat([pages["page"], encode(pages["group"]).values, pl.Series([ENTRY])])
+    return counts.select(
+        pl.Series("type", ["page", "group", "move"])[counts["what"]],
+        names[counts["page"] + len(pages) * (counts["what"] == GROUP).cast(pl.Int64)].alias("page"),
+        pl.when(what=MOVE).then(names[counts["origin"]]).otherwise(pl.lit("")).alias("origin"),
+        pl.lit("").alias("among"),
+        *("hits", "squares", "product"),
+    )
+
+
+def _paths_off(way: set[str], side: Selection, stops: tuple[str, ...], found: Tallies) -> pl.DataFrame:
+    """`_paths` without those on the way. A group on it is added to `found`, and its pages are judged among it."""
+    pages, page = side.index.pages, pl.col("page")
+    on_way = pl.Series(sorted(way), dtype=pl.String)
+    in_groups = pages.filter(pl.col("group").is_in(on_way.implode()))
+    tables = [_paths(side, stops).remove(page.is_in(pl.concat([on_way, in_groups["page"]]).implode()))]
+    for group in on_way.filter(~on_way.is_in(pages["page"].implode())):  # One product may do better than the others.
+        visitors = side.only(side.index.reach(side.index.fits(group)))
+        found[Trait("group", group, among=group)] = _everyone(visitors)
+        own = in_groups.filter(~page.is_in(on_way.implode()), group=group)["page"]
+        tables.append(
+            _paths(visitors, stops).filter(page.is_in(own.implode()), type="page").with_columns(among=pl.lit(group))
+        )
+    return pl.concat(tables)
 
 
 def _way_to_goals(sides: tuple[Selection, Selection], goals: tuple[str, ...]) -> set[str]:
@@ -222,8 +234,8 @@ def _way_to_goals(sides: tuple[Selection, Selection], goals: tuple[str, ...]) ->
         converters = side.only(side.index.reach(at_goal))
         way |= {*side.index.pages["page"].filter(at_goal)}
         total += int(converters.chosen.sum())
-        for trait, tally in _paths(converters, goals).items():
-            counts[trait] = counts.get(trait, 0) + tally.hits
+        for *names, hits in _paths(converters, goals).select(*Trait._fields, "hits").iter_rows():
+            counts[Trait(*names)] = counts.get(Trait(*names), 0) + hits
     way |= {trait.page for trait, count in counts.items() if not trait.origin and count >= WAY_SHARE * total > 0}
     arrivals: dict[str, list[tuple[float, str]]] = {page: [] for page in way}
     for trait, count in counts.items():

@@ -118,6 +118,13 @@ def since(comparison: Comparison, summary: Summary) -> str:
     return dates(comparison.start, comparison.end, summary.timezone) or "the baseline"
 
 
+def heading(comparison: Comparison, summary: Summary) -> str:
+    """The later period is named only if it is not the whole result."""
+    after = comparison.after if comparison.selection else None
+    now = f"{dates(after.start, after.end, summary.timezone)} against" if after else "Against"
+    return f"{now} {since(comparison, summary)}"
+
+
 def tables(comparison: Comparison) -> list[tuple[str, list[Shift]]]:
     """The shifts under their headings: those that are always shown, and any other that is notable."""
     found = []

@@ -38,11 +38,13 @@ ARRIVAL = ("campaign", "referrer", "source", "device", "entry", "entry_group")
 PAGES = ("entry", "entry_group", "exit")
 RATES = ("goal", "one_page", "leaving")  # The other measures divide the visits, so that one's gain is another's loss.
 AS_LOGGED = {"source": ("source", "referrer"), "device": ("device",)}  # What rests on the referrer, and on the agent.
+HEADLINE = "headline"  # The family of tests that volume is in.
 MOST_VALUES = 10
 # A notable shift changes the odds by this ratio, and moves this share of all visits. For a goal's rate, as for volume,
 # less growth is enough, and the share is of the goals.
 LEAST_ODDS_RATIO, LEAST_GROWTH, LEAST_POINTS = 1.25, 1.15, 0.02
 LEAST_COUNT, LEAST_COUNT_RATIO = 10, 1.1  # It has this many sessions in a period, and their number moved by this ratio.
+LEAST_HIDDEN_POINTS = 0.05  # It must be larger if only weighting shows it.
 FLAT_PAGE = r"^/?[^/?]*/?$|^/\?"
 FAMILIAR = 5  # So many other visitors make a page familiar.
 
@@ -104,7 +106,7 @@ def compare_periods(before: Period, after: Period, summary: Summary, public: Pub
     sides = [Side(frame, capped(who, own)) for frame, who, own in zip(frames, visitors, weights, strict=True)]
 
     traits = list(_traits(summary, values, goals))
-    families = Counter(map(_family, traits))
+    families = Counter([*map(_family, traits), HEADLINE])
     # Without times, the periods are taken to have had as many visits.
     growth = sides[1].sample.total / sides[0].sample.total if match and sides[0].sample.total else 1.0
     new = [str(cluster.id) for cluster in summary.clusters if cluster.new]
@@ -123,7 +125,7 @@ def compare_periods(before: Period, after: Period, summary: Summary, public: Pub
         unclassified=next(one.change for one in shifts if one.selection.get("cluster") == str(UNCLASSIFIED)),
         before=earlier,
         after=later,
-        volume=compare_volume(timed, match, visitors) if match else None,
+        volume=compare_volume(timed, match, visitors, FAMILY_LEVEL / families[HEADLINE]) if match else None,
         shifts=shifts,
         selection=dict(after.selection),
     )
@@ -226,7 +228,9 @@ def _traits(summary: Summary, values: dict[str, list[str]], goals: list[str]) ->
 
 
 def _family(trait: Trait) -> str:
-    return trait.measure if trait.measure in ("goal", "leaving") else "share"
+    if trait.cluster is not None:
+        return "within clusters"
+    return HEADLINE if trait.measure in RATES else "clusters" if trait.measure == "cluster" else "values"
 
 
 def _test(trait: Trait, periods: list[Side], level: float, growth: float) -> Tested:
@@ -250,8 +254,10 @@ def _test(trait: Trait, periods: list[Side], level: float, growth: float) -> Tes
     if notable and trait.measure not in RATES:
         then, now = weighted.before, weighted.after * growth
         notable = now > LEAST_COUNT_RATIO * then if weighted.after > then else then > LEAST_COUNT_RATIO * now
-    hidden = notable and (after - before) / (weighted.after - weighted.before) < 1 / 2
-    discounted = (weighted.before, weighted.after) if hidden else None
+    moved, discounted = weighted.after - weighted.before, None
+    if notable and (after - before) / moved < 1 / 2:  # The plain counts hardly show it.
+        notable = abs(moved) >= LEAST_HIDDEN_POINTS or trait.measure == "goal"
+        discounted = (weighted.before, weighted.after) if notable else None
     shift = Shift(trait.measure, trait.name, change, trait.selection, trait.cluster, notable, None, discounted)
     return Tested(trait, shift, evidence(*tallies))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from clickbraid.summary.change.rates import FAMILY_LEVEL, MOST_PER_VISITOR, Sample, capped, critical_z
+from clickbraid.summary.change.rates import MOST_PER_VISITOR, Sample, capped, critical_z
 from clickbraid.summary.records.change import Change, Comparison
 
 HOUR = 3_600_000_000  # In microseconds.
@@ -96,7 +96,7 @@ def match_hours(periods: list[Hours]) -> Match | None:
     return None
 
 
-def compare_volume(periods: list[Hours], match: Match, visitors: list[np.ndarray]) -> Change:
+def compare_volume(periods: list[Hours], match: Match, visitors: list[np.ndarray], level: float) -> Change:
     """Sessions a day in the matched hours. The interval allows for frequent visitors, and for good and bad days."""
     weights = [weight[period.of_session] for weight, period in zip(match.weights, periods, strict=True)]
     before, after = (24 * float(weight.sum()) / float(match.hours) for weight in weights)
@@ -112,7 +112,7 @@ def compare_volume(periods: list[Hours], match: Match, visitors: list[np.ndarray
     by_visitor = max(by_visitor, sum(1 / (np.count_nonzero(weight) + 0.5) for weight in weights))
     spread, known_days = _daily_spread(periods, samples)
     days = [max(np.count_nonzero(weight) / 24, 1) for weight in match.weights]
-    z = critical_z(FAMILY_LEVEL)
+    z = critical_z(level)
     by_day = (1 + (z**2 + 1) / (4 * known_days)) ** 2 * spread**2 * sum(1 / count for count in days)  # Student's t.
     margin = z * sqrt(max(by_visitor, by_day))
     low, high = (max(before, 12 / match.hours) * (exp(ratio + sign * margin) - 1) for sign in (-1, 1))

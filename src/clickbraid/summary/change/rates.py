@@ -11,7 +11,8 @@ import polars as pl
 from clickbraid.summary.records import Change
 
 # A report has one chance in twenty of a false finding. That is divided equally among its families of tests: segments
-# and pages; and with a baseline also volume, shares, goal rates, leaving, and new kinds of visit.
+# and pages; and with a baseline also the headline figures, the shares of clusters, those of dimensions' values, rates
+# within clusters, and new clusters.
 REPORT_LEVEL = 0.05
 FAMILY_LEVEL = REPORT_LEVEL / 7
 MOST_PER_VISITOR = 2  # In a test, one visitor's sessions together weigh at most as much as this many.
