@@ -147,7 +147,9 @@ def test_flows(read, visits, shop_result):
             while lines[-1][0]["origin"]:
                 lines[-1].insert(0, lines[-1][0]["origin"])
         line = max((line for line in lines if line[0] is visit["shown"][0]), key=lambda line: line[-1]["seen"])
-        ending = "Reached a goal" if converts(visit) else "Left" if line[-1] is visit["last"] else "Went on elsewhere"
+        ending = (
+            "Went on elsewhere" if line[-1] is not visit["last"] else "Reached a goal" if converts(visit) else "Left"
+        )
         routes.append([*(palette[group].label for group, _ in groupby(view["group"] for view in line)), ending])
     columns = [dict(zip(c[::2], map(number, c[1::2]), strict=True)) for c in read("#flow-all .column", "span, small")]
     assert columns.pop(5).items() <= columns[4].items()  # The second chart begins where the first ends.

@@ -154,12 +154,18 @@ class FunnelView(View):
     @cached_property
     def records(self) -> list[Funnel]:
         """One funnel, or one for each of a dimension's values that most visits take it with, named by that value."""
+        if not self.steps:
+            return []
         if not (by := self.options.get("by")):
-            return [self._record("", self._table)] if self.steps else []
+            return [self._record("", self._table)]
         named = {row.value for row in self.segments(by, None, MOST_ROWS).segments} - {OTHER}
-        table = self._table.filter(pl.nth(0).cast(pl.String).fill_null(NONE).is_in(named)) if self.steps else None
-        parts = list(table.head(MOST_PARTS * len(self.steps)).iter_slices(len(self.steps))) if table is not None else []
-        return [self._record(part.to_series().cast(pl.String).fill_null(NONE)[0], part) for part in parts]
+        table = self._table.with_columns(pl.nth(0).cast(pl.String).fill_null(NONE)).filter(pl.nth(0).is_in(named))
+        parts = table.head(MOST_PARTS * len(self.steps)).iter_slices(len(self.steps))
+        return [self._record(part[0, 0], part) for part in parts]
+
+    @property
+    def parts_left_out(self) -> int:
+        return len(self._table) // len(self.steps) - len(self.records) if self.steps else 0
 
     def _record(self, name: str, table: pl.DataFrame) -> Funnel:
         went = pl.col("went").list.filter(self.may_name(pl.element().struct["page"]))
@@ -189,7 +195,7 @@ class PageView(View):
 
     @property
     def options(self) -> dict[str, Any]:
-        """The neighbours of a large group's pages are too many and too small to list, so their groups are."""
+        # A large group has too many neighbours to list as pages.
         is_large = self.opened.index.fits(self.step).sum() > MOST_ROWS
         moves, by = self.here.number("moves", 1), self.here.get("by") or ("group" if is_large else None)
         return ({"steps": moves} if moves != 1 else {}) | ({"by": by} if by else {})

@@ -165,7 +165,7 @@ def _count_moves(sessions: Sessions) -> dict[int, list[Flow]]:
 
 def _moves_on_routes(routes: pl.DataFrame) -> pl.DataFrame:
     """The `count` of each `step`, `source` and `target`, from that of each route and its ending."""
-    ending = pl.when("goals").then(pl.lit(CONVERTED)).when("ends_elsewhere").then(pl.lit(ELSEWHERE))
+    ending = pl.when("ends_elsewhere").then(pl.lit(ELSEWHERE)).when("goals").then(pl.lit(CONVERTED))
     stops = routes.lazy().with_columns(ending=ending.otherwise(pl.lit(LEFT)), length=pl.col("route").list.len())
     stops = stops.with_columns(step=pl.int_ranges("length")).explode("route", "step")
     target = pl.when(pl.col("step") + 1 < pl.col("length")).then(pl.col("route").shift(-1)).otherwise("ending")

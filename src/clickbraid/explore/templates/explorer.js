@@ -7,7 +7,9 @@ async function fetchTheRest() {
     const answer = await fetch(link.href);
     if (!answer.ok) return;
     const whole = new DOMParser().parseFromString(await answer.text(), "text/html");
-    for (const part of document.querySelectorAll("[data-later]")) part.replaceWith(whole.getElementById(part.id));
+    for (const part of document.querySelectorAll("[data-later]")) {
+      part.replaceWith(whole.getElementById(part.id) ?? part);
+    }
     reveal(location.hash);
   } catch {
     // The link is still there.
