@@ -12,6 +12,7 @@ from clickbraid.questions.patterns import ENTRY, LEFT
 from clickbraid.questions.selection import Selection
 from clickbraid.summary.records import ELSEWHERE
 from clickbraid.summary.routes import trace
+from clickbraid.tables.distinct import encode
 from clickbraid.tables.ragged import Runs
 
 # The codes of these count back from the end of the pages' names. NOTHING fills a path that is shorter than others.
@@ -62,7 +63,8 @@ def neighbours(selection: Selection, step: str, *, forwards: bool, steps: int = 
     if not 0 < steps <= MOST_MOVES:
         raise OptionError(f"steps must be from 1 to {MOST_MOVES}, not {steps}.")
     index = selection.index
-    names = pl.concat([index.pages[choose("by", by, {"page": "page", "group": "group"})], pl.Series(ENDS)])
+    level = index.pages[choose("by", by, {"page": "page", "group": "group"})]
+    codes, names = index.memory.remember(("neighbours", by), lambda: encode(pl.concat([level, pl.Series(ENDS)])))
     at = np.concatenate([index.at(step), np.zeros(len(ENDS), np.bool_)])
     columns = ["page", *(f"page_{number}" for number in range(2, steps + 1))]
     sums = {"moves": pl.len().cast(pl.Int64), "back": pl.sum("back").cast(pl.Int64)}
@@ -71,10 +73,11 @@ def neighbours(selection: Selection, step: str, *, forwards: bool, steps: int = 
         moves = moves_of(index, batch)
         starts = at[moves.page] & selection.chosen[moves.session]
         pages, back = (_ways_from if forwards else _ways_to)(moves, starts, steps)
-        return pl.DataFrame({**dict(zip(columns, pages, strict=True)), "back": back}).group_by(columns).agg(**sums)
+        ways = pl.DataFrame({column: codes[page] for column, page in zip(columns, pages, strict=True)})
+        return ways.with_columns(back=back).group_by(columns).agg(**sums)
 
-    counts = pl.concat(index.each(count))
-    named = counts.with_columns(names[counts[column]].alias(column) for column in columns).group_by(columns).sum()
+    counts = pl.concat(index.each(count)).group_by(columns).sum()
+    named = counts.with_columns(names[counts[column]].alias(column) for column in columns)
     table = named.select(*columns, "moves", share=pl.col("moves") / pl.sum("moves"), back="back")
     return table.sort(-pl.col("moves"), *columns)
 
