@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import clickbraid as cb
-from clickbraid.history import learning
+from clickbraid.history import learning, summing
 from clickbraid.history.coverage import coverage
 from clickbraid.history.days import date_of
 from clickbraid.history.state import Day, State
@@ -66,6 +66,17 @@ def test_returns_are_those_of_the_sessions(gapped):
     for one in trends.successions:
         after = sum(count for (cluster, _), count in pairs.items() if cluster == one.cluster)
         assert (one.sessions, one.share) == (pairs[one.cluster, one.then], pytest.approx(one.sessions / after))
+
+
+def test_a_long_history_answers_for_its_last_days_and_counts_all_of_them(site, lines, tmp_path, monkeypatch):
+    monkeypatch.setattr(summing, "MOST_VISITS_ASKED", 10)
+    monkeypatch.setattr(summing, "DAYS_ASKED", 3)
+    result = cb.update(write(tmp_path / "log", lines), site)
+    summary, recent = result.summary, result.where(since=result.summary.trends.answers_since).summary
+    assert recent.sessions < summary.sessions
+    assert (summary.breakdowns, summary.page_moves) == (recent.breakdowns, recent.page_moves)
+    assert all(len(result.where(one.selection).sessions) == one.sessions for one in summary.findings)
+    assert summary.traffic == result.where(since="2026-01-01").summary.traffic
 
 
 def office(weeks):

@@ -44,11 +44,11 @@ class DayTable:
 
     def scan(self, days: Iterable[int] | None = None) -> list[pl.LazyFrame]:
         """A scan of each of the days that has rows."""
-        return [pl.scan_parquet(file, glob=False) for file in self._files_of(days)]
+        return [pl.scan_parquet(file, glob=False) for file in self.files(days)]
 
     def whole(self, days: Iterable[int] | None = None) -> pl.LazyFrame:
         """One scan of the days, for a table whose files all have the same columns. Some day must have rows."""
-        return pl.scan_parquet(self._files_of(days), glob=False)
+        return pl.scan_parquet(self.files(days), glob=False)
 
     def write(self, day: int, rows: pl.DataFrame) -> None:
         self.remove([day])
@@ -67,7 +67,7 @@ class DayTable:
         for day in self._files.keys() & set(days):
             self._files.pop(day).unlink()
 
-    def _files_of(self, days: Iterable[int] | None) -> list[Path]:
+    def files(self, days: Iterable[int] | None) -> list[Path]:
         return [self._files[day] for day in sorted(self._files if days is None else self._files.keys() & set(days))]
 
     def _new_file(self, day: int, rows: pl.LazyFrame) -> Path:

@@ -17,6 +17,7 @@ from clickbraid.history.days import UNDATED, WEEK, day_of
 from clickbraid.history.requests import EVIDENCE_DAYS, Arrival
 from clickbraid.history.state import History, State
 from clickbraid.history.tables import replace_visits, restate
+from clickbraid.history.tallies import Tallies
 from clickbraid.history.visits import gather, judge
 from clickbraid.sessions import Sessionizer
 from clickbraid.sessions.health import check_addresses
@@ -153,21 +154,14 @@ def _outdated_days(history: History, known: SiteModel, model: SiteModel, lesson:
         return [day for day in history.views.days if day <= history.state.closed]
     if model.clusters.n_clusters > known.clusters.n_clusters:
         return history.views.days
-    return regrouped_days(history, known, model)
-
-
-def regrouped_days(history: History, known: SiteModel, model: SiteModel) -> Collection[int]:
-    """The days with a page whose group was too rare to be named, and no longer is."""
     if len(model.public.names) == len(known.public.names):
         return []
-    days = history.views.days
-    unnamed = pl.col("group").str.contains("{rare}", literal=True)
-    scans = (
-        scan.filter(unnamed).select("page", "group").unique().with_columns(day=day)
-        for day, scan in zip(days, history.views.scan(), strict=True)
-    )
-    pages = pl.concat(scans).collect()
-    return set(pages.filter(model.groups_of(pages["page"]) != pages["group"])["day"])
+    pages = Tallies(history).pages()  # A page's group may have been too rare to be named, and no longer be.
+    regrouped = pages.filter(model.groups_of(pages["page"]) != pages["group"])["page"]
+    if regrouped.is_empty():
+        return []
+    has_any = (scan.select(pl.col("page").is_in(regrouped.implode()).any()) for scan in history.views.scan())
+    return pl.Series(history.views.days).filter(pl.concat(has_any).collect().to_series()).to_list()
 
 
 def edit_kinds(history: History, known: SiteModel, settings: Settings, workspace: Workspace) -> SiteModel:

@@ -1,7 +1,8 @@
 """What only a history can say: how the weeks went, how visitors come back, and whether it needs attention."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date, timedelta
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -12,6 +13,7 @@ from clickbraid.engine.run import Analysis
 from clickbraid.history.coverage import Coverage
 from clickbraid.history.days import WEEK, date_of
 from clickbraid.history.state import History, State
+from clickbraid.history.tallies import Tallies
 from clickbraid.summary.change import Period, compare_periods
 from clickbraid.summary.records import OTHER, Comparison
 from clickbraid.summary.records.trends import Series, Succession, Trends, Week
@@ -23,34 +25,35 @@ GAP_NEWS_DAYS = 28  # An older gap is only marked.
 STRANGE_SHARE, LEAST_VISITS = 0.3, 50
 
 
-def find_trends(analysis: Analysis, history: History, covered: Coverage) -> Trends:
+def find_trends(analysis: Analysis, history: History, covered: Coverage, tallies: Tallies) -> Trends:
     """The weeks and the comparison need times. Without them there is only how visitors come back."""
     sessions, state = analysis.sessions, history.state
-    weeks, series = _weeks(analysis, covered) if any(covered) else ([], [])
+    weeks, series = _weeks(analysis, covered, partial(tallies.count, history.sessions)) if any(covered) else ([], [])
     returns = _returns(sessions) if "returning" in sessions.collect_schema() else ([], [], [])
-    missing, partial = ([day.isoformat() for day in days] for days in (covered.missing, covered.partial))
+    missing, lacking = ([day.isoformat() for day in days] for days in (covered.missing, covered.partial))
     latest = _latest(analysis, history, covered.whole)
-    return Trends(weeks, series, missing, partial, latest, *returns, kinds_settled=state.kinds_settled)
+    return Trends(weeks, series, missing, lacking, latest, *returns, kinds_settled=state.kinds_settled)
 
 
-def _weeks(analysis: Analysis, covered: Coverage) -> tuple[list[Week], list[Series]]:
+def _weeks(
+    analysis: Analysis, covered: Coverage, count: Callable[..., pl.DataFrame]
+) -> tuple[list[Week], list[Series]]:
     summary, days = analysis.summary, sorted(day for days in covered for day in days)
     monday = days[0] - timedelta(days[0].weekday())
     starts = [monday + timedelta(day) for day in range(0, (days[-1] - monday).days + 1, WEEK)]
     local = pl.col("start").dt.convert_time_zone(summary.timezone).dt.date()
     goals = [rate.goal for rate in summary.traffic.goals]
-    table = analysis.sessions.select(
-        pl.col("^(returning|source|cluster)$"),
-        *(pl.col("goals").list.contains(goal).alias(str(number)) for number, goal in enumerate(goals)),
-        week=(local - monday).dt.total_days() // WEEK,
-    )
-    counts = table.filter(pl.col("week").is_between(0, len(starts) - 1)).group_by(pl.all()).len().collect()
+    columns = [name for name in ("returning", "source", "cluster") if name in analysis.sessions.collect_schema()]
+    reached = (pl.col("goals").list.contains(goal).alias(str(number)) for number, goal in enumerate(goals))
+    counts = count(*columns, *reached, local.dt.truncate("1w"))
+    counts = counts.with_columns(week=(pl.col("start") - monday).dt.total_days() // WEEK)
+    counts = counts.filter(pl.col("week").is_between(0, len(starts) - 1))
 
     def weekly(condition: pl.Expr) -> list[int]:
         some = counts.filter(condition)
-        return list(np.bincount(some["week"], some["len"], len(starts)).astype(int).tolist())
+        return list(np.bincount(some["week"], some["count"], len(starts)).astype(int).tolist())
 
-    sources = [count.name for count in summary.traffic.sources if count.name != OTHER][:MOST_SOURCES]
+    sources = [one.name for one in summary.traffic.sources if one.name != OTHER][:MOST_SOURCES]
     series = [
         *([Series("returning", "true", weekly(pl.col("returning")))] if "returning" in counts.columns else []),
         *(Series("goal", goal, weekly(pl.col(str(number)))) for number, goal in enumerate(goals)),

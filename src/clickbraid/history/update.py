@@ -1,7 +1,6 @@
 """A night's update: take the new lines, screen them, learn what is due, find their visits, and add it all up."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,18 +8,15 @@ import msgspec
 import polars as pl
 from msgspec.structs import replace
 
-from clickbraid.engine.answers import with_answers
-from clickbraid.engine.ledger import Ledger, check_for_people
+from clickbraid.engine.ledger import check_for_people
 from clickbraid.engine.model import SiteModel
-from clickbraid.engine.run import Analysis, facts_of
 from clickbraid.engine.settings import heritable, settings_of
 from clickbraid.engine.sharing import shareable_warnings
 from clickbraid.engine.workspace import Workspace
 from clickbraid.errors import InputError, OptionError, warn, warnings_to
-from clickbraid.history.coverage import coverage
 from clickbraid.history.days import LAST_DAY, UNDATED
 from clickbraid.history.intake import Changed, find_changed, list_files, take_new_lines
-from clickbraid.history.learning import edit_kinds, goals_of, learn_and_apply, lesson_due
+from clickbraid.history.learning import edit_kinds, learn_and_apply, lesson_due
 from clickbraid.history.options import (
     EDITS,
     FOR_NEW_LINES,
@@ -33,16 +29,13 @@ from clickbraid.history.options import (
 )
 from clickbraid.history.requests import Arrival, add_requests, close_old_days, close_unusable_days, stored_sessionizer
 from clickbraid.history.state import History, State, read_state, today
-from clickbraid.history.tables import STORED_FAILURES, forget
-from clickbraid.history.trends import find_trends, gap_warnings, refit_warnings
+from clickbraid.history.summing import ledger_of, summarise_history
+from clickbraid.history.tables import forget
 from clickbraid.read.blocks import OFFSET_BITS
 from clickbraid.read.files import Spool
-from clickbraid.schema import FAILURES
 from clickbraid.store.files import store_shared
 from clickbraid.store.folder import check_folder, holds_result
 from clickbraid.store.generations import DamageError, current_generation, next_generation, only_writer
-from clickbraid.summary import summarise
-from clickbraid.tables.zones import zone_of
 
 WARNING_FORGOTTEN_DAYS = 14  # A warning is given again only if it has not held for so long.
 REFIT_ADVICE = "analyze without --baseline", "run update with --refit"
@@ -79,10 +72,8 @@ def _update(folder: Path, generation: Path | None, request: Request, workspace: 
             history = History(draft, number, state, secret)
             model, added = _grow(history, changed, options, request.refit, spool, workspace)
             if model:
-                names = [file.name for file in files]
-                check_for_people(_ledger(state), names)
                 workspace.progress("Adding up", 0, 1)
-                _publish(history, model, names, warnings)
+                _publish(history, model, [file.name for file in files], warnings)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             if generation and (cause := _unreadable_file(generation)):
                 raise DamageError(cause) from error
@@ -128,36 +119,14 @@ def _grow(
         sessionizer = stored_sessionizer(state, settings)
         model = learn_and_apply(history, model, lesson, arrival, sessionizer, settings, workspace)
     elif source and not model:
-        check_for_people(_ledger(state), source.files)
+        check_for_people(ledger_of(state), source.files)
     return model and replace(model, options=heritable(chosen)), arrival.lines
 
 
-def _ledger(state: State) -> Ledger:
-    total = Ledger()
-    for day, account in state.days.items():
-        counts = Counter(account.rejected), Counter(account.dropped)
-        offsets = Counter({(day, minutes): lines for minutes, lines in account.offsets.items()})
-        total.add(Ledger(account.lines, *counts, robots=Counter(account.robots), offsets=offsets))
-    return total
-
-
 def _publish(history: History, model: SiteModel, files: list[str], warnings: list[str]) -> None:
-    """Add up the whole history, and write its summary, report and model."""
-    state, settings = history.state, settings_of(remembered_options(history.state))
-    assert state.kind
-    if not history.failures.days:  # A glob needs a file to match.
-        history.failures.write(history.views.days[-1], pl.DataFrame(schema=STORED_FAILURES))
-    views, sessions, ledger = history.views.whole(), history.sessions.whole(), _ledger(state)
-    facts = facts_of(state.kind, files, ledger, model, settings)
-    facts = replace(facts, columns=state.columns, tracker=state.tracker)
-    facts = replace(facts, timezone=settings.read.timezone or zone_of(ledger.offsets))
-    summary = summarise(views, sessions, model.profiles, facts, goals_of(model, settings), model.public)
-    analysis = Analysis(summary, model, views, sessions, history.failures.whole().select(FAILURES.names()))
-    covered = coverage(state, summary.timezone)
-    trends = find_trends(analysis, history, covered)
-    summary = replace(with_answers(analysis, trends.latest).summary, trends=trends)
-    warn(*gap_warnings(state, covered), *refit_warnings(history))
-    every = (*state.learned.warnings, *warnings, *summary.warnings)
+    """Write the summary, the report and the model. The summary gets all the `warnings` that hold."""
+    summary = summarise_history(history, model, settings_of(remembered_options(history.state)), files)
+    every = (*history.state.learned.warnings, *warnings, *summary.warnings)
     warnings[:] = {_gist(text): text.replace(*REFIT_ADVICE) for text in every}.values()
     store_shared(replace(summary, warnings=shareable_warnings(warnings, files, model)), model, history.draft)
     history.write_model(model)

@@ -34,7 +34,8 @@ class Trends(Record, frozen=True):
 
     `latest` compares the last week's whole days with the week's before. `visits_per_visitor` counts the visitors with
     one visit, two and so on, and `visits_to_goal` those who first reached a goal on that visit. The last count of each
-    includes all beyond it.
+    includes all beyond it. With `answers_since`, the summary's findings, breakdowns, funnels and pages' moves are of
+    the visits from that day on.
     """
 
     weeks: list[Week]
@@ -46,3 +47,4 @@ class Trends(Record, frozen=True):
     visits_to_goal: list[int]
     successions: list[Succession]
     kinds_settled: bool
+    answers_since: str | None = None
