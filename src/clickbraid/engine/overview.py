@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from clickbraid.questions.breakdowns import breakdown
 from clickbraid.questions.funnels import funnel
 from clickbraid.questions.goal_steps import goal_steps
-from clickbraid.questions.neighbours import ENDS, all_moves
+from clickbraid.questions.neighbours import ENDS, moves_around
 from clickbraid.questions.patterns import LEFT
 from clickbraid.questions.selection import HOLD_PAGES, NONE, Selection
 from clickbraid.schema import DIMENSION_NAMES
@@ -105,9 +105,10 @@ def funnel_record(selection: Selection, name: str, steps: Sequence[str], public:
 
 def page_records(selection: Selection, public: Public, most: int = MOST_PAGES) -> list[PageMoves]:
     """The `most` viewed public pages, each with its commonest neighbours."""
-    views, moves = all_moves(selection)
+    views = selection.index.pages.with_columns(views=selection.index.views_of_pages(selection.chosen))
     pages = views.filter(_may_name("page", public), pl.col("views") > 0)
-    pages = pages.sort("views", "page", descending=[True, False]).head(most)
+    pages = pages.sort("views", "page", descending=[True, False]).head(most).select("page", "views")
+    moves = moves_around(selection, pages["page"])
     before, after = (_neighbours(moves, *ends, pages["page"], public) for ends in (("to", "from"), ("from", "to")))
     codes, landings = selection.index.codes("entry")
     entries = dict(zip(landings, np.bincount(codes.compress(selection.chosen)).tolist(), strict=False))

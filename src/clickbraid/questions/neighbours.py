@@ -82,23 +82,23 @@ def neighbours(selection: Selection, step: str, *, forwards: bool, steps: int = 
     return table.sort(-pl.col("moves"), *columns)
 
 
-def all_moves(selection: Selection) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The logged `views` of each `page`, and the number of `moves` `from` each page or end `to` each other."""
+def moves_around(selection: Selection, pages: pl.Series) -> pl.DataFrame:
+    """The number of `moves` `from` one page or end `to` another, wherever either is among the pages."""
     index = selection.index
     names = pl.concat([index.pages["page"], pl.Series(ENDS)])
+    at = names.is_in(pages.implode()).fill_null(False).to_numpy()
 
     def count(batch: Batch) -> pl.DataFrame:
         moves = moves_of(index, batch)
-        chosen = selection.chosen[moves.session]
-        origins = np.append(moves.page, np.int32(ENTRY_CODE))[moves.origin.compress(chosen)]
+        origins = np.append(moves.page, np.int32(ENTRY_CODE)).take(moves.origin)
+        wanted = selection.chosen.take(moves.session) & (at.take(origins) | at.take(moves.page))
         # One number for a pair is counted much faster than two.
-        pairs = (origins.astype(np.int64) + len(ENDS)) * len(names) + (moves.page.compress(chosen) + len(ENDS))
-        return pl.DataFrame(np.unique(pairs, return_counts=True), ["pair", "moves"])
+        pairs = (origins.compress(wanted).astype(np.int64) + len(ENDS)) * len(names) + moves.page.compress(wanted)
+        return pl.DataFrame(np.unique(pairs + len(ENDS), return_counts=True), ["pair", "moves"])
 
     moves = pl.concat(index.each(count)).group_by("pair").sum()
     origins, targets = (names[codes - len(ENDS)] for codes in np.divmod(moves["pair"].to_numpy(), len(names)))
-    views = index.pages.select("page", views=index.views_of_pages(selection.chosen))
-    return views, pl.DataFrame({"from": origins, "to": targets, "moves": moves["moves"]})
+    return pl.DataFrame({"from": origins, "to": targets, "moves": moves["moves"]})
 
 
 def _ways_to(moves: Moves, starts: np.ndarray, steps: int) -> tuple[list[np.ndarray], np.ndarray]:
