@@ -10,12 +10,15 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from clickbraid.engine.answers import everything
+from clickbraid.engine.run import Analysis
 from clickbraid.engine.selections import narrow, totals_of
 from clickbraid.errors import warnings_to
 from clickbraid.explore.address import Filters
 from clickbraid.machine import machine_memory
-from clickbraid.questions.selection import NONE
-from clickbraid.result import Result, load
+from clickbraid.questions.selection import NONE, Selection
+from clickbraid.result import Result
+from clickbraid.store.files import restore
 from clickbraid.store.folder import SUMMARY
 from clickbraid.summary import Summary
 from clickbraid.urls import Public
@@ -29,13 +32,13 @@ VALUES_OFFERED, STEPS_OFFERED, LONGEST_OFFER = 12, 300, 300
 class Visits:
     """The visits that some filters choose, with the `warnings` that those drew."""
 
-    def __init__(self, whole: Result, filters: Filters) -> None:
-        self.result, self._whole = whole, whole._whole
+    def __init__(self, whole: Analysis, everyone: Selection, filters: Filters) -> None:
+        self._whole, self.selection = whole, everyone
         self.warnings: list[str] = []
         with warnings_to(self.warnings.append):
             for one in filters:
-                self.result = self.result.where(one.condition)
-        self.selection = self.result._selection
+                self.selection = self.selection.where(one.condition)
+        self.result = Result(whole, selection=self.selection)
         self.size = int(np.count_nonzero(self.selection.chosen))
         # A summary of format version 1 has none of the answers, so it is made afresh.
         is_stored = not filters and "ends_elsewhere" in self._whole.sessions.collect_schema()
@@ -56,14 +59,16 @@ class Opened:
     """One run's result."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.result = folder, load(folder)
-        self.summary, self.everyone = self.result.summary, self.result._selection
-        self.index, self.shareable = self.everyone.index, self.result.model.public
+        self.folder, self.analysis = folder, restore(folder)
+        self.summary, self.everyone = self.analysis.summary, everything(self.analysis)
+        self.index, self.shareable = self.everyone.index, self.analysis.model.public
         self.index.memory.allowance = min(MOST_BYTES_KEPT, machine_memory() // 4)
         self.unrestricted: Public = replace(self.shareable, least_visitors=1, patterns=("*",))
         self.is_small = self.summary.views <= QUICK_VIEWS
         kept = min(SELECTIONS_KEPT, 2 + SELECTION_BYTES // self.summary.sessions)
-        self.visits: Callable[[Filters], Visits] = lru_cache(kept)(lambda filters: Visits(self.result, filters))
+        self.visits: Callable[[Filters], Visits] = lru_cache(kept)(
+            lambda filters: Visits(self.analysis, self.everyone, filters)
+        )
 
     @cached_property
     def offers(self) -> dict[str, list[str]]:

@@ -13,7 +13,7 @@ from clickbraid.errors import OptionError, warn
 from clickbraid.machine import in_threads
 from clickbraid.schema import is_logged
 from clickbraid.tables.distinct import Coded, encode
-from clickbraid.tables.memory import Memory, narrowest
+from clickbraid.tables.memory import Memory, bytes_to_keep, narrowest, rows_at_once
 from clickbraid.tables.ragged import offsets_of
 from clickbraid.urls import Groups, Public
 from clickbraid.urls.steps import at_step, explain_no_match
@@ -52,7 +52,7 @@ class PathIndex:
         self._dictionaries = {
             name: pl.Series(dtype=pl.Categorical(pl.Categories.random())) for name in ("page", "group")
         }
-        self.memory = Memory(REMEMBERED_BYTES)
+        self.memory = Memory(bytes_to_keep(REMEMBERED_BYTES))
         self._recent: dict[Hashable, np.ndarray] = {}
         self._steps: dict[str, np.ndarray] = {}
 
@@ -60,7 +60,9 @@ class PathIndex:
     def batches(self) -> list[Batch]:
         counts = self.sessions.select("views", rows=pl.col("views") + pl.col("inferred")).collect()
         logged, rows = (offsets_of(column.to_numpy()) for column in counts)
-        cuts = np.unique([*np.searchsorted(rows, np.arange(0, rows[-1], BATCH_VIEWS)), len(counts)]).tolist()
+        cuts = np.unique(
+            [*np.searchsorted(rows, np.arange(0, rows[-1], rows_at_once(BATCH_VIEWS))), len(counts)]
+        ).tolist()
         return [
             Batch(number, slice(first, end), logged[first : end + 1] - logged[first], slice(rows[first], rows[end]))
             for number, (first, end) in enumerate(pairwise(cuts))

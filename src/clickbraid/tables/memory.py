@@ -1,6 +1,8 @@
 """Keeping what is costly to make, within a bound."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -8,6 +10,29 @@ import numpy as np
 import polars as pl
 
 Made = TypeVar("Made")
+
+USUAL_BUDGET = 1 << 30
+BYTES_PER_ROW = 500  # Of a table that a question reads, on all threads together.
+
+_budget: ContextVar[float] = ContextVar("budget", default=USUAL_BUDGET)
+
+
+@contextmanager
+def within_budget(size: float) -> Iterator[None]:
+    """Within the block, questions are answered in about so many bytes."""
+    before = _budget.set(size)
+    try:
+        yield
+    finally:
+        _budget.reset(before)
+
+
+def bytes_to_keep(most: int) -> int:
+    return min(most, int(_budget.get() / 2))
+
+
+def rows_at_once(most: int) -> int:
+    return min(most, int(_budget.get() / BYTES_PER_ROW))
 
 
 class Memory:
