@@ -42,7 +42,10 @@ class Visits:
         self.size = int(np.count_nonzero(self.selection.chosen))
         # A summary of format version 1 has none of the answers, so it is made afresh.
         is_stored = not filters and "ends_elsewhere" in self._whole.sessions.collect_schema()
-        self.finished = self._whole.summary if is_stored else None
+        # A long history's stored answers are of its last weeks alone.
+        trends = None if filters else self._whole.summary.trends
+        self.finished = self._whole.summary if is_stored and not (trends and trends.answers_since) else None
+        self._trends = trends and replace(trends, answers_since=None)
 
     @cached_property
     def brief(self) -> Summary:
@@ -51,7 +54,7 @@ class Visits:
 
     @property
     def summary(self) -> Summary:
-        self.finished = self.finished or narrow(self._whole, self.selection).summary
+        self.finished = self.finished or replace(narrow(self._whole, self.selection).summary, trends=self._trends)
         return self.finished
 
 
