@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import clickbraid as cb
+from clickbraid.findings.counting import pools_of
 from tests.findings.traffic import POSTS, REFERRERS, THANKS, events, visits
 
 buy, browse, landing = pl.col("buy"), pl.col("browse"), pl.col("landing")
@@ -182,3 +183,12 @@ def test_goals_are_guessed_and_marked_as_guesses():
 def test_a_purchase_event_is_guessed_first(event):
     table = events(planned().head(500), detour=lambda pages: [event if page == "/pay" else page for page in pages])
     assert cb.analyze(table, clusters=2).summary.likely_goals[0].goal == event
+
+
+def test_pooling_little_seen_pages_changes_no_finding(monkeypatch):
+    changed = {"browse": pl.when(landing == POSTS[1]).then(0.05).otherwise(browse)}
+    result = analyzed(changed, goals=["/"])
+    monkeypatch.setattr("clickbraid.findings.counting.MOST_SINGLE_PAGES", 80)
+    pooled = analyzed(changed, goals=["/"])
+    assert len(pools_of(pooled._selection.index).table) < pooled.views["page"].n_unique() - 20
+    assert told(pooled, "bounce") == told(result, "bounce") != []

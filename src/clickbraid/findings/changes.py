@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from clickbraid.clusters import UNCLASSIFIED
 from clickbraid.findings.sentences import capitalised, counted, listed, percent, visits_with
-from clickbraid.summary.change.comparison import ARRIVAL, LEAST_GROWTH
+from clickbraid.summary.change.shifts import LEAST_GROWTH
+from clickbraid.summary.change.sides import ARRIVAL
 from clickbraid.summary.records import ANY_GOAL, Summary
 from clickbraid.summary.records.change import Comparison, Shift
 from clickbraid.summary.records.findings import Finding

@@ -11,10 +11,10 @@ from clickbraid.findings.sentences import counted, listed
 from clickbraid.questions.selection import Selection
 from clickbraid.questions.troubles import ANY_PAGE, IS_BROKEN_LINK, IS_SERVER_ERROR, LINKED_FROM, placed_failures
 from clickbraid.sessions.failures import MOST_WITHOUT_A_VISIT
-from clickbraid.summary.change.comparison import fit_to_show
 from clickbraid.summary.records import Summary
 from clickbraid.summary.records.findings import Conditions, Finding
 from clickbraid.urls import Public
+from clickbraid.urls.public import fit_to_show
 
 # A failure is no slip of one browser's if this many people hit the same one, or this many hit those of one page.
 PEOPLE_AT_ONE, PEOPLE_IN_ALL = 3, 5
@@ -115,10 +115,13 @@ def _server_errors(failures: pl.DataFrame, public: Public) -> Iterator[Told]:
     for at in common["name"].head(MOST_NAMED):
         own = failures.filter(at=at)
         link, people, _ = next(_ranked(own, "link", public).iter_rows(), (None, 0, False))
-        linked = [link] if link in links and 2 * people >= own.select(PEOPLE).item() else []
-        many = f"{sum(_counts(own)):,} " if len(own) < len(failures) else ""
-        places.append(f"{many}at {at}" + "".join(f" (linked from {name})" for name in linked))
-        names, elsewhere = [*names, at, *linked], elsewhere - len(own)
+        place = f"{sum(_counts(own)):,} at {at}" if len(own) < len(failures) else f"at {at}"
+        names.append(at)
+        if link and link in links and 2 * people >= own.select(PEOPLE).item():
+            place += f" (linked from {link})"
+            names.append(link)
+        places.append(place)
+        elsewhere -= len(own)
     where = f", including {listed(places)}" if places[1:] or elsewhere else f" {listed(places)}"
     text = f"{_hit_by(failures)} met a server error{where if places else ' on various pages'}."
     yield Told("server error", text, {"server_error": ANY_PAGE}, failures, tuple(names))
@@ -131,4 +134,4 @@ def _counts(failures: pl.DataFrame) -> tuple[int, ...]:
 
 def _hit_by(failures: pl.DataFrame) -> str:
     visits, arrivals = _counts(failures)
-    return listed([counted(visits, "visit")] * bool(visits) + [counted(arrivals, "would-be visit")] * bool(arrivals))
+    return listed([counted(count, noun) for count, noun in ((visits, "visit"), (arrivals, "would-be visit")) if count])

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clickbraid.findings.counting import count_pages
 from clickbraid.findings.likely_goals import ENDINGS
-from clickbraid.findings.pages import count_pages
 from clickbraid.findings.sentences import listed, percent
 from clickbraid.questions.patterns import LEFT, MOST_CHARACTERS, quoted
 from clickbraid.questions.selection import Selection

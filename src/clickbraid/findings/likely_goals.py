@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from clickbraid.findings.pages import count_pages
+from clickbraid.findings.counting import count_pages, pools_of
 from clickbraid.questions.selection import Selection
 from clickbraid.questions.troubles import landed, seen
-from clickbraid.summary.change.comparison import fit_to_show
 from clickbraid.summary.records.findings import LikelyGoal
 from clickbraid.urls import Public
 from clickbraid.urls.parsing import SITE
+from clickbraid.urls.public import fit_to_show
 
 PURCHASE, THANKS, FORM, DOWNLOAD = "a purchase event", "a thanks page", "a form", "downloads"
 ENDINGS = (PURCHASE, THANKS)
@@ -45,8 +45,9 @@ def likely_goals(selection: Selection, public: Public) -> list[LikelyGoal]:
 
     A name only suggests a goal. A thanks page must also be one that visits come to by way of others.
     """
-    index = selection.index
-    pages = index.pages.with_columns(visits=count_pages(selection, seen), landings=count_pages(selection, landed))
+    index, pools = selection.index, pools_of(selection.index)
+    visits, landings = (pools.add_up(count_pages(selection, find)) for find in (seen, landed))
+    pages = pools.table.with_columns(visits=visits, landings=landings)
     step, sizes = pl.col("step"), pl.sum("visits", "landings")
     steps = pages.filter(pl.col("visits") > 0).group_by(step=public.page()).agg(sizes)
     steps = steps.filter(pl.col("visits") >= LEAST_SESSIONS)

@@ -1,21 +1,21 @@
 """Pages that are slow, or that visits circle on, back out of, or land on and leave, more than such pages usually."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from clickbraid.findings.counting import count_pages, pools_of
 from clickbraid.findings.sentences import percent
 from clickbraid.questions import troubles
-from clickbraid.questions.index import Batch
 from clickbraid.questions.selection import Selection
-from clickbraid.questions.troubles import SLOW_SECONDS, Find, meetings, sessions_at
-from clickbraid.summary.change.comparison import fit_to_show, is_template
+from clickbraid.questions.troubles import SLOW_SECONDS, Find, sessions_at
 from clickbraid.summary.change.rates import FAMILY_LEVEL, Tally, capped, compare_rates, odds_ratio
 from clickbraid.summary.records.findings import Finding
 from clickbraid.urls import Public
+from clickbraid.urls.public import fit_to_show, is_template
 
 LEAST_TRIALS, LEAST_PEERS, MOST_TRIED = 20, 2, 4
 LEAST_AT_STAKE, LEAST_SHARE_AT_STAKE = 10, 0.005
@@ -83,28 +83,17 @@ OTHERS = (
 )
 
 
-def count_pages(selection: Selection, find: Find) -> np.ndarray:
-    """For each page's code, how many of the selected sessions met it."""
-    index, is_whole = selection.index, selection.chosen.all()
-
-    def count(batch: Batch) -> np.ndarray:
-        pairs = meetings(index, find, batch)
-        pages = pairs.page if is_whole else pairs.page.compress(selection.chosen.take(pairs.session))
-        return np.bincount(pages, minlength=len(index.pages))
-
-    return np.sum(list(index.each(count)), axis=0)  # type: ignore[no-any-return]
-
-
 def page_findings(selection: Selection, ends: np.ndarray, public: Public) -> Iterator[Finding]:
     """`ends` marks the pages at which a visit is meant to end, such as goals."""
     page, group, trials, hits = map(pl.col, ("page", "group", "trials", "hits"))
-    in_template = (group != page) & is_template(group)
-    pages = selection.index.pages.with_columns(
+    pools, in_template = pools_of(selection.index), is_template(group)
+    pages = pools.table.with_columns(
         is_file=page.str.contains(FILE) & ~page.str.contains(DOCUMENT),
         like=pl.when(in_template).then(group).otherwise(page.str.extract(r"^(.*/)[^/]+/?$").fill_null("/")),
-        is_end=ends,
+        is_end=pl.col("is_single") & pl.Series(pools.add_up(ends) > 0),
     )
-    count, level = cache(partial(count_pages, selection)), FAMILY_LEVEL / (len(OTHERS) + 1)
+    count = cache(lambda find: pools.add_up(count_pages(selection, find)))
+    level, single = FAMILY_LEVEL / (len(OTHERS) + 1), pl.when("is_single").then(page)
 
     def outliers(trouble: Trouble, name: pl.Expr, judged: pl.Expr) -> Iterator[tuple[Finding, np.ndarray]]:
         like = pl.when(judged).then("like" if trouble.among_its_like else pl.lit(""))
@@ -112,12 +101,14 @@ def page_findings(selection: Selection, ends: np.ndarray, public: Public) -> Ite
         return _outliers(selection, trouble, table.with_columns(name=name, like=like), level, public)
 
     if "response_seconds" in selection.index.views.collect_schema():
-        throughout = (hits.max() <= MOST_FROM_ONE_PAGE * hits.sum()) & (hits.sum() >= SLOW.least_rate * trials.sum())
-        name = pl.when(in_template & throughout.over(group)).then(group).otherwise(page)
+        throughout = ((hits * pl.col("is_single")).max() <= MOST_FROM_ONE_PAGE * hits.sum()) & (
+            hits.sum() >= SLOW.least_rate * trials.sum()
+        )
+        name = pl.when(in_template & throughout.over(group)).then(group).otherwise(single)
         yield from (finding for finding, _ in outliers(SLOW, name, ~pl.col("is_file")))
     told = np.zeros_like(selection.chosen)
     for trouble in OTHERS:
-        for finding, sessions in outliers(trouble, page, ~pl.col("is_file") & ~pl.col("is_end")):
+        for finding, sessions in outliers(trouble, single, ~pl.col("is_file") & ~pl.col("is_end")):
             if told[sessions].mean() < 1 / 2:
                 told[sessions] = True
                 yield finding
@@ -126,26 +117,32 @@ def page_findings(selection: Selection, ends: np.ndarray, public: Public) -> Ite
 def _outliers(
     selection: Selection, trouble: Trouble, pages: pl.DataFrame, level: float, public: Public
 ) -> Iterator[tuple[Finding, np.ndarray]]:
-    """Findings with their sessions. `pages` has each code's `trials`, `hits` and `name`, and what it is `like`."""
+    """Findings with their sessions.
+
+    `pages` has each pool's `trials` and `hits`, and what it is `like`. One that has no `name` is only a peer.
+    """
     trials, hits, name = pl.col("trials"), pl.col("hits"), pl.col("name")
     units = pages.drop_nulls("like").filter(trials > 0).group_by("name", "like").agg(trials.sum(), hits.sum())
     units = units.with_columns(
         rate=hits / trials, usual=(hits.sum().over("like") - hits) / (trials.sum().over("like") - trials)
     )
-    large = units.filter(trials >= LEAST_TRIALS)
+    large = units.filter(trials >= LEAST_TRIALS, name.is_not_null())
     at_stake = hits - trials * pl.col("usual")
     least = max(LEAST_AT_STAKE, LEAST_SHARE_AT_STAKE * np.count_nonzero(selection.chosen))
     likely = large.filter(pl.col("usual").is_not_nan(), at_stake >= least, pl.col("rate") >= trouble.least_rate)
-    likely = likely.filter(odds_ratio(pl.col("usual"), pl.col("rate")) >= LEAST_ODDS_RATIO, public.covers(name))  # type: ignore[arg-type]
+    rate, usual = pl.col("rate"), pl.col("usual")
+    likely = likely.filter(rate * (1 - usual) >= LEAST_ODDS_RATIO * usual * (1 - rate), public.covers(name))
     likely = likely.filter(fit_to_show(likely["name"])).sort(-at_stake, name).head(MOST_TRIED)
     for row in likely.iter_rows(named=True):
-        is_peer = (pl.col("like") == row["like"]) & (name != row["name"])
+        is_peer = (pl.col("like") == row["like"]) & name.ne_missing(row["name"])
         peers = units.filter(is_peer)
-        most = peers.filter(2 * trials >= LEAST_TRIALS)["rate"].quantile(3 / 4, "linear") or 0
-        if len(peers) < LEAST_PEERS or odds_ratio(most, row["rate"]) < LEAST_ODDS_RATIO_TO_MOST:
+        most = peers.filter(2 * trials >= LEAST_TRIALS, name.is_not_null())["rate"].quantile(3 / 4, "linear") or 0
+        too_few = len(peers) < LEAST_PEERS and not peers["name"].has_nulls()
+        if too_few or odds_ratio(most, row["rate"]) < LEAST_ODDS_RATIO_TO_MOST:
             continue
         own, others = (
-            pages.select(marked.fill_null(False)).to_series().to_numpy() for marked in (name == row["name"], is_peer)
+            pages.select(marked.fill_null(False)).to_series().to_numpy()[pools_of(selection.index).row]
+            for marked in (name == row["name"], is_peer)
         )
         met, troubled = (_sessions(selection, find, own) for find in (trouble.trials, trouble.hits))
         tally = capped(selection.index.visitors[met]).tally(np.isin(met, troubled, kind="table"))

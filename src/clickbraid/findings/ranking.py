@@ -33,7 +33,8 @@ def find(summary: Summary, selection: Selection, public: Public, comparison: Com
         # That a landing page converts worse says already that it leads nowhere.
         landings = [{"bounced_at": one.selection.get("entry")} for one in found]
         found += [one for one in page_findings(selection, ends, public) if one.selection not in landings]
-    found += change_findings(comparison, summary) if comparison else []
+    if comparison:
+        found += change_findings(comparison, summary)
     any_goal, guessed = summary.traffic.any_goal, [likely.sessions for likely in summary.likely_goals]
     totals = {"visits": summary.sessions, "goals": any_goal.sessions if any_goal else sum(guessed[:1])}
     return _few(sorted(found, key=lambda one: (-one.at_stake / max(totals[one.unit], 1), one.text)))
@@ -45,7 +46,8 @@ def _few(ranked: list[Finding]) -> list[Finding]:
     for finding in ranked:
         own = of_type[finding.type]
         is_repeat = any(one.selection == finding.selection for one in own)  # As for a segment that fails at two goals.
-        own += [finding] if not is_repeat and len(own) < MOST_OF_A_TYPE.get(finding.type, MOST_OF_ANY_OTHER) else []
+        if not is_repeat and len(own) < MOST_OF_A_TYPE.get(finding.type, MOST_OF_ANY_OTHER):
+            own.append(finding)
     allowed = [finding for finding in ranked if finding in of_type[finding.type]]
     kept = sorted(allowed, key=lambda one: one != of_type[one.type][0])[:MOST_FINDINGS]
     return [finding for finding in allowed if finding in kept]

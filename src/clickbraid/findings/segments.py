@@ -12,10 +12,10 @@ from clickbraid.questions.index import Batch
 from clickbraid.questions.patterns import ENTRY, quoted
 from clickbraid.questions.selection import Selection
 from clickbraid.questions.troubles import landed, meetings
-from clickbraid.summary.change.comparison import fit_to_show, is_template
 from clickbraid.summary.change.rates import FAMILY_LEVEL, Sample, capped, compare_rates, evidence, within_strata
 from clickbraid.summary.records.findings import Conditions, Finding
 from clickbraid.urls import Public
+from clickbraid.urls.public import fit_to_show, is_template
 from clickbraid.urls.referrers import UNKNOWN
 
 # Of two values that the same visits have, the earlier here is told.
@@ -154,7 +154,7 @@ def _is_obvious(segment: Segment, selection: Selection, converters: np.ndarray, 
         places = (
             converters[(converters >= batch.sessions.start) & (converters < batch.sessions.stop)] - batch.sessions.start
         )
-        return index.page_codes(batch)[np.minimum(batch.offsets[places] + 1, batch.offsets[places + 1] - 1)]  # type: ignore[no-any-return]
+        return np.asarray(index.page_codes(batch)[np.minimum(batch.offsets[places] + 1, batch.offsets[places + 1] - 1)])
 
     return bool(goal.at[np.concatenate(list(map(second_pages, index.batches)))].mean() >= 1 / 2)
 
@@ -171,10 +171,12 @@ def _independent(found: list[Marked], obvious: np.ndarray, hit: np.ndarray, samp
 
     kept: list[Marked] = []
     for marked in found:
-        kept += [marked] if stands(*marked, kept) else []
+        if stands(*marked, kept):
+            kept.append(marked)
     for marked in kept[-2::-1]:  # A later one may explain an earlier one.
         others = [other for other in kept if other is not marked]
-        kept = kept if stands(*marked, others) else others
+        if not stands(*marked, others):
+            kept = others
     return [segment for segment, _ in kept]
 
 

@@ -34,7 +34,7 @@ Find = Callable[[PathIndex, Batch], Meetings]
 def _distinct(batch: Batch, sessions: np.ndarray, pages: np.ndarray) -> Meetings:
     """The distinct pairs in order. `sessions` count from the batch's first. Narrow keys sort twice as fast."""
     bits = int(pages.max(initial=0)).bit_length()
-    narrow = np.uint32 if len(batch.offsets) << bits < 1 << 32 else np.uint64
+    narrow: type[np.unsignedinteger] = np.uint32 if len(batch.offsets) << bits < 1 << 32 else np.uint64
     keys = np.sort(sessions.astype(narrow) << bits | pages.astype(narrow))
     keys = np.concatenate([keys[:1], keys[1:].compress(keys[1:] != keys[:-1])])
     return Meetings((keys >> bits).astype(np.int32) + batch.sessions.start, (keys & (1 << bits) - 1).astype(np.int32))

@@ -5,15 +5,15 @@ import shlex
 from collections.abc import Iterator
 
 from clickbraid.findings.changes import length
-from clickbraid.findings.sentences import counted, listed
+from clickbraid.findings.sentences import counted
 from clickbraid.report.rows import page_places
 from clickbraid.report.words import dates
 from clickbraid.summary.change.periods import TINY_VISITORS
 from clickbraid.summary.records import ANY_GOAL, Comparison, Summary
-from clickbraid.summary.records.change import Shift, Totals
+from clickbraid.summary.records.change import Shift
 from clickbraid.summary.records.findings import Finding
 
-NOTHING_FOUND = "Nothing stands out by more than chance would explain."
+NOTHING_FOUND = "Nothing large stands out from chance."
 NOTHING_CHANGED = "No large change stands out from chance."
 TOO_FEW_VISITS = "There are too few visits to tell much."
 TOO_FEW_TO_COMPARE = "There are too few visits to tell what changed."
@@ -26,6 +26,7 @@ TABLES = {
     "Landing page": ("entry", "entry_group"),
     "Last page, with no goal reached": ("exit",),
 }
+LARGE_SHARE = 0.1  # There are too few visits to compare if there are for half of the shares that are this large.
 ALWAYS_SHOWN = ("goal", "cluster", "source", "device")
 
 
@@ -75,30 +76,26 @@ def remarks(summary: Summary) -> Iterator[str]:
 
 def without_changes(comparison: Comparison) -> str:
     """What is true of two periods between which no change was found."""
-    before, after = comparison.before, comparison.after
-    if not (before and after):
-        return (
-            NOT_COMPARABLE
-            if comparison.changed_rules
-            else f"The earlier period had {counted(comparison.sessions, 'visit')}."
-        )
-    shares = [
-        shift.change.too_few for shift in comparison.shifts if shift.cluster is None and shift.change.before >= 0.1
-    ]
     if comparison.changed_rules:
         return f"{NOT_COMPARABLE} {volumes(comparison)}"
+    if not comparison.shifts:  # It is of format version 1.
+        return volumes(comparison)
+    shares = [
+        one.change.too_few for one in comparison.shifts if one.cluster is None and one.change.before >= LARGE_SHARE
+    ]
     if 2 * sum(shares) >= len(shares):
         return f"{TOO_FEW_TO_COMPARE} {volumes(comparison)}"
     return f"{NOTHING_CHANGED} {volumes(comparison)} {untested(comparison)}".strip()
 
 
 def volumes(comparison: Comparison) -> str:
-    def told(totals: Totals | None) -> str:
-        return (
-            counted(totals.sessions, "visit") + (f" in {length(totals.days)}" if totals.days else "") if totals else ""
-        )
-
-    return f"There were {told(comparison.before)} then, and {told(comparison.after)} now."
+    if not (comparison.before and comparison.after):
+        return f"The earlier period had {counted(comparison.sessions, 'visit')}."
+    then, now = (
+        counted(one.sessions, "visit") + (f" in {length(one.days)}" if one.days else "")
+        for one in (comparison.before, comparison.after)
+    )
+    return f"There were {then} then, and {now} now."
 
 
 def untested(comparison: Comparison) -> str:
@@ -108,10 +105,11 @@ def untested(comparison: Comparison) -> str:
         said.append("Without times, those two numbers can't be compared.")
     elif not comparison.volume:
         said.append("The periods have too few like days and hours for those two numbers to be compared.")
-    unsure = ["their number"] * bool(comparison.volume and comparison.volume.too_few)
-    goals = [shift for shift in comparison.shifts if shift.measure == "goal" and shift.cluster is None]
-    unsure += ["goal rates"] * any(shift.change.too_few for shift in goals)
-    return " ".join([*said, *[f"There are too few visits to tell of a change in {listed(unsure)}."] * bool(unsure)])
+    if comparison.volume and comparison.volume.too_few:
+        said.append("They are too few to tell whether their number changed.")
+    if any(one.change.too_few for one in comparison.shifts if one.measure == "goal" and one.cluster is None):
+        said.append("Too few reached a goal to tell whether its rate changed.")
+    return " ".join(said)
 
 
 def since(comparison: Comparison, summary: Summary) -> str:
@@ -131,7 +129,8 @@ def tables(comparison: Comparison) -> list[tuple[str, list[Shift]]]:
     for heading, measures in TABLES.items():
         shifts = [one for one in comparison.shifts if one.measure in measures and any(one.change.counts or ())]
         shown = [one for one in shifts if one.notable or (one.measure in ALWAYS_SHOWN and one.cluster is None)]
-        found += [(heading, shown)] * bool(shown)
+        if shown:
+            found.append((heading, shown))
     return found
 
 

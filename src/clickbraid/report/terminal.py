@@ -59,8 +59,8 @@ def _clusters(summary: Summary) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold underline")
     table.add_column("#", justify="right", style="dim", no_wrap=True)
     table.add_column("Kind of visit and typical path", overflow="fold")
-    headings = ["Visits", *["Before"] * bool(summary.baseline), "Share", "Pages"]
-    headings += ["Goal"] * bool(summary.traffic.goals) + ["Change"] * bool(summary.baseline)
+    has = {"Before": summary.baseline, "Goal": summary.traffic.goals, "Change": summary.baseline}
+    headings = [name for name in ("Visits", "Before", "Share", "Pages", "Goal", "Change") if has.get(name, True)]
     for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)
     if summary.baseline:
@@ -70,10 +70,12 @@ def _clusters(summary: Summary) -> Table:
         figures = _figures(cluster)
         table.add_row(str(cluster.id), _account(cluster, palette), *(figures[heading] for heading in headings))
     if summary.unclassified:
-        share = summary.unclassified / summary.sessions
-        change = summary.baseline.unclassified if summary.baseline else None
-        before = [_earlier_count(change)] * bool(summary.baseline)
-        table.add_row("", "Unclassified", number(summary.unclassified), *before, percent(share), style="dim")
+        figures = {
+            "Visits": Text(number(summary.unclassified)),
+            "Before": _earlier_count(summary.baseline.unclassified if summary.baseline else None),
+            "Share": Text(percent(summary.unclassified / summary.sessions)),
+        }
+        table.add_row("", "Unclassified", *(figures.get(heading) for heading in headings), style="dim")
     return table
 
 
@@ -147,5 +149,5 @@ def _findings(summary: Summary) -> list[Group]:
         heading = Text.assemble(
             heading, (f" (changes are since {since(summary.baseline, summary)})", "not bold not underline dim")
         )
-    said: list[Table | Text] = [*[table] * bool(summary.findings), *map(Text, remarks(summary))]
-    return [Group(heading, *said)] if said else []
+    notes = list(map(Text, remarks(summary)))
+    return [Group(heading, table, *notes)] if summary.findings or notes else []

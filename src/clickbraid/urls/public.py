@@ -26,6 +26,7 @@ from clickbraid.urls.tokens import are_odd
 SEVERAL_VISITORS, SMALL_INPUT = 3, 200  # With fewer visitors than the latter, the former are as good as many.
 TINY_VISITORS, TINY_VIEWS = 10, 500  # Such an input is someone's own trial, and its plain words are all named.
 MAX_NAMES, MAX_VIEWS = 100_000, 500_000
+LONGEST_TEXT = 300  # A summary holds no longer name.
 
 RARE = "{rare}"
 DISGUISE = "{~"
@@ -128,6 +129,16 @@ class Public(Record, frozen=True):
             return found[0] if found[0].lower() in known or re.match(vocabulary.IN_FILE_NAMES, found[0]) else "…"
 
         return name if self.least_visitors == 1 else re.sub("…(?:[-_. ]…)+", "…", re.sub(r"[^\W_]+", word, name))
+
+
+def is_template(group: pl.Expr) -> pl.Expr:
+    """Whether a group stands for pages of one sort, and is neither a single page nor just whatever is rare."""
+    return group.str.contains(r"[{*]") & ~group.str.contains(RARE, literal=True)
+
+
+def fit_to_show(values: pl.Series) -> pl.Series:
+    """Whether each value is short enough for a summary, and holds no address."""
+    return (values.str.len_chars() <= LONGEST_TEXT) & (values == mask_addresses(values))
 
 
 def for_fitting(views: pl.DataFrame, public: Public | None = None, links: pl.DataFrame | None = None) -> pl.DataFrame:

@@ -19,7 +19,7 @@ LEAST_HOURS = 6  # Volume is compared only over this many hours that both period
 # logarithm, which counts as much as so many days.
 USUAL_DAILY_SPREAD, DAYS_OF_PRIOR = 0.2, 4
 HEAVIEST_VISITORS = 0.01  # In a test of volume, this share of the visitors weigh only as much as the next.
-TINY_VISITORS, STUB_SHARE = 100, 0.1
+TINY_VISITORS, STUB_SHARE, SLIGHT_OVERLAP = 100, 0.1, 0.1
 
 
 class Period(NamedTuple):
@@ -140,9 +140,8 @@ def _daily_spread(periods: list[Hours], samples: list[Sample]) -> tuple[float, i
     found = steps.to_series().drop_nulls().to_numpy()
     own = max(len(found) - 1, 0)
     deviation = 1.4826 * np.median(np.abs(found - np.median(found))) / sqrt(2) if own else 0
-    return sqrt(
-        (DAYS_OF_PRIOR * USUAL_DAILY_SPREAD**2 + own * deviation**2) / (DAYS_OF_PRIOR + own)
-    ), DAYS_OF_PRIOR + own
+    variance = (DAYS_OF_PRIOR * USUAL_DAILY_SPREAD**2 + own * deviation**2) / (DAYS_OF_PRIOR + own)
+    return sqrt(variance), DAYS_OF_PRIOR + own
 
 
 def baseline_warnings(comparison: Comparison) -> Iterator[str]:
@@ -156,9 +155,9 @@ def baseline_warnings(comparison: Comparison) -> Iterator[str]:
             "few to learn the kinds of visit from, or to tell what changed. Use a longer period, or none."
         )
     if before.start and before.end and after.start and after.end:
-        (first, last), (start, end) = (map(datetime.fromisoformat, (one.start, one.end)) for one in (before, after))  # type: ignore[arg-type]
+        first, last, start, end = map(datetime.fromisoformat, (before.start, before.end, after.start, after.end))
         # Visits that are under way when a log is rotated make neighbouring periods overlap a little.
-        if min(last, end) - max(first, start) > max(STUB_SHARE * min(last - first, end - start), timedelta(0)):
+        if min(last, end) - max(first, start) > SLIGHT_OVERLAP * min(last - first, end - start):
             yield (
                 f"The baseline overlaps this input, from {max(first, start):%Y-%m-%d} to {min(last, end):%Y-%m-%d}. "
                 "Visits that are in both make changes look smaller. Use --since to leave them out."
