@@ -40,11 +40,10 @@ def quiet(reports: int) -> None:
 def with_frequent_visitors(seed: int, shares: dict[str, float]) -> pl.DataFrame:
     """A month of 3,000 visits. Visitors' counts follow Pareto's law, up to 4% of all, and each keeps to one kind."""
     views, rng = simulate_views(3 * SESSIONS, seed, shares).filter(~pl.col("cached")), np.random.default_rng(seed)
-    supply = views.unique("session", maintain_order=True).select(
-        "session", "kind", turn=pl.int_range(pl.len()).over("kind")
-    )
+    sessions = views.unique("session", maintain_order=True).select("session", "kind")
+    supply = sessions.sample(fraction=1, shuffle=True, seed=seed).with_columns(turn=pl.int_range(pl.len()).over("kind"))
     counts = (rng.pareto(1.3, SESSIONS) + 1).astype(int).clip(max=SESSIONS // 25)
-    users = supply.sample(SESSIONS, seed=seed, shuffle=True).select("kind").with_row_index("user_id", 1)
+    users = supply.tail(SESSIONS).select("kind").with_row_index("user_id", 1)
     wanted = users[np.repeat(np.arange(SESSIONS), counts)[:SESSIONS]].with_columns(
         turn=pl.int_range(pl.len()).over("kind")
     )
