@@ -117,7 +117,7 @@ def _mark_returning(history: History, visitors: pl.Series) -> None:
         return
     returning, later = pl.col("returning"), ~pl.col("visitor").is_first_distinct()
     right = later | returning if history.state.keep else later  # The first visit may have been forgotten.
-    theirs = sessions.filter(pl.col("visitor").is_in(visitors.implode()))
+    theirs = sessions.join(visitors.to_frame("visitor").lazy(), on="visitor", how="semi", maintain_order="left")
     wrong = (
         theirs.select("session", day_of(sessions, "start"), wrong=returning.ne_missing(right), right=right)
         .filter("wrong")

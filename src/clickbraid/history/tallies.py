@@ -81,6 +81,11 @@ class TalliedSessions(Sessions):
     def count_by(
         self, *keys: Key, then: Callable[[pl.DataFrame], pl.DataFrame] = lambda counts: counts
     ) -> pl.DataFrame:
-        counts = then(self.tallies.count(self.days, "cluster", *keys))
+        # A page is counted as it is and then renamed, since what may be named changes from night to night.
+        names = [key if isinstance(key, str) else key.meta.output_name() for key in keys]
+        if names in (["entry"], ["exit"]):
+            counts = then(self.tallies.count(self.days, "cluster", *names).with_columns(keys))
+        else:
+            counts = then(self.tallies.count(self.days, "cluster", *keys))
         together = counts.with_columns(pl.lit(ALL, counts["cluster"].dtype).alias("cluster"))
         return pl.concat([counts, together]).group_by(pl.exclude("count")).sum()

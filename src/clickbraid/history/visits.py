@@ -177,10 +177,12 @@ def lasting_ids(sessions: pl.DataFrame, history: History) -> pl.DataFrame:
     state, sessions = history.state, sessions.sort(BEGINS, "session", "old_session")
     claims = [sessions.select("visitor", id="old_visitor")]
     if history.keys.days:
-        known = history.keys.whole().filter(pl.col("key").is_in(sessions["key"].implode())).select("key", id="visitor")
-        claims.append(
-            sessions.select("visitor", "key").join(known.unique().collect(), on="key").sort("id", "visitor").drop("key")
+        known = (
+            history.keys.whole()
+            .select("key", id="visitor")
+            .join(sessions.lazy().select("visitor", "key").unique(), on="key")
         )
+        claims.append(known.select("visitor", "id").collect().sort("id", "visitor"))
     visitors, state.visitor = _assign(sessions["visitor"], pl.concat(claims), state.visitor)
     ids, state.session = _assign(sessions["session"], sessions.select("session", id="old_session"), state.session)
     return sessions.with_columns(id=ids, visitor_id=visitors).unique("session", keep="first", maintain_order=True)
