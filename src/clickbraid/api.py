@@ -16,6 +16,7 @@ from clickbraid.engine.answers import with_answers
 from clickbraid.engine.from_views import analyze_views
 from clickbraid.engine.ledger import check_for_people
 from clickbraid.engine.settings import SESSIONS_ONLY, chosen_options, settings_of
+from clickbraid.engine.warmup import CLUSTERS, STRANDS, compiling_ahead
 from clickbraid.engine.workspace import Progress, Workspace
 from clickbraid.errors import ClickbraidError, ClickbraidWarning, InputError, OptionError
 from clickbraid.evaluate.clustering import evaluate_clustering
@@ -117,6 +118,7 @@ class Options(TypedDict, total=False):
     keep_columns: Texts
 
 
+@compiling_ahead(STRANDS, CLUSTERS)
 def analyze(
     inputs: Any,
     *,

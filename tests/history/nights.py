@@ -4,7 +4,8 @@ import gzip
 
 import polars as pl
 
-from clickbraid.history.intake import find_changed, list_files, take_new_lines
+from clickbraid.history.intake import list_files, take_new_lines
+from clickbraid.history.marks import find_changed
 from clickbraid.history.state import History, State
 from clickbraid.read import ReadOptions, read_chunks
 from clickbraid.read.files import Spool

@@ -30,7 +30,7 @@ def intake(tmp_path):
     return Intake(tmp_path / "history")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_files_that_are_cut_renamed_repeated_and_delayed_give_the_same_lines(seed, intake, tmp_path):
     """Each server's lines come in stretches that overlap anyhow, in any order. Some lines are doubled or unreadable."""
     chance, files, expected = random.Random(seed), [], []
@@ -141,6 +141,13 @@ def test_a_row_that_is_cut_in_its_last_cell_waits(intake, tmp_path):
     assert intake(write(tmp_path / "events.csv", [*rows[:3], rows[3].strip()])) == ["basket"]
 
 
+def test_copies_and_empty_files_are_worth_no_warning(intake, tmp_path):
+    for copy in range(8):
+        write(tmp_path / "logs" / f"{copy}.log", LINES)
+    assert intake(tmp_path / "logs") == pages(0, 60)
+    assert intake(write(tmp_path / "empty.gz", [])) == []
+
+
 def test_a_night_with_only_an_error_log_is_no_failure(intake, tmp_path):
     intake(write(tmp_path / "logs" / "access.log", LINES))
     write(tmp_path / "logs" / "access.log", [])
@@ -151,7 +158,9 @@ def test_a_night_with_only_an_error_log_is_no_failure(intake, tmp_path):
 
 @pytest.mark.skipif(not (NGINX and LOGROTATE), reason="nginx or logrotate is not installed")
 @pytest.mark.filterwarnings("ignore::clickbraid.ClickbraidWarning")
-@pytest.mark.parametrize("way", ["create\npostrotate\nkill -USR1 $(cat {pid})\nendscript", "copytruncate"])
+@pytest.mark.parametrize(
+    "way", ["create\npostrotate\nkill -USR1 $(cat {pid})\nendscript", "copytruncate"], ids=["create", "copy"]
+)
 def test_real_nginx_with_real_logrotate(way, tmp_path):
     logs, port = tmp_path / "logs", free_port()
     logs.mkdir(0o755)

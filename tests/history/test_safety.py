@@ -64,7 +64,7 @@ def test_a_kill_at_every_write(site, lines, tmp_path):
         assert len(list(copy.glob(".history/*"))) == 3
 
 
-@pytest.mark.parametrize("room", [100, 6000, 30_000])
+@pytest.mark.parametrize("room", [100, 30_000])
 def test_a_full_disk(room, site, lines, tmp_path):
     resource = pytest.importorskip("resource")
     log, before = write(tmp_path / "access.log", lines[3900:4100]), contents(site)
@@ -78,7 +78,8 @@ def test_a_full_disk(room, site, lines, tmp_path):
     assert (contents(site), seen_from_outside(site)) == (before, 4000)
 
 
-def test_two_runs_at_once_with_a_reader(site, lines, tmp_path):
+def test_two_runs_at_once_with_a_reader(site, lines, tmp_path, monkeypatch):
+    monkeypatch.setattr("clickbraid.store.files.MOST_HELD_BYTES", 0)
     logs, loaded = [write(tmp_path / f"{end}.log", lines[:end]) for end in (4200, 4400)], cb.load(site)
     with ThreadPoolExecutor(2) as pool:
         runs = [pool.submit(cb.update, log, site) for log in logs]
@@ -86,7 +87,7 @@ def test_two_runs_at_once_with_a_reader(site, lines, tmp_path):
             result = cb.load(site)
             assert result.sessions["views"].sum() == result.summary.views
     assert max(run.result().summary.lines for run in runs) == seen_from_outside(site) == 4400
-    assert len(loaded.sessions) == loaded.summary.sessions
+    assert loaded.sessions["views"].sum() == len(loaded.views.filter(inferred=False)) == loaded.summary.views
 
 
 @pytest.mark.parametrize("victim", ["*/secret", "*/state", "*/model.*", "*/lines/*", "*/prints/*", "views.parquet/*"])

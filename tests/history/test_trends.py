@@ -34,7 +34,7 @@ def test_days_that_lack_lines_are_marked_and_are_no_change(gapped):
         ["2026-03-24", "2026-03-27", "2026-03-29"],
     )
     assert [week.whole_days for week in trends.weeks] == [7, 7, 7, 2]
-    assert (trends.latest.before.days, trends.latest.after.days) == (7, 3)
+    assert (trends.latest.before.days, trends.latest.after.days) == (7, 1)
     assert not any(
         change.significant for change in (trends.latest.volume, *(one.change for one in trends.latest.shifts))
     )

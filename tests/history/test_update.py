@@ -14,8 +14,9 @@ from typer.testing import CliRunner
 import clickbraid as cb
 from clickbraid.cli import app
 from clickbraid.engine import rule_versions
-from clickbraid.history import requests, state
+from clickbraid.history import requests, retention, state
 from clickbraid.history.secret import keyed
+from clickbraid.simulate.shop import ORIGIN
 from tests.history.nights import GOAL, request, totals, visits, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::clickbraid.ClickbraidWarning")
@@ -60,12 +61,13 @@ def test_a_late_line_joins_two_visits_and_a_visitor_is_known_after_its_requests_
     def update(*lines):
         return cb.update(write(tmp_path / "log", lines), tmp_path / "site", keep_agents="Firefox").sessions
 
-    monkeypatch.setattr(requests, "LEARNING_DAYS", 2)
+    monkeypatch.setattr(retention, "LEARNING_DAYS", 2)
     other = request("z", 4 * DAY, "192.0.2.2")
     assert update(request("a", DAY - 600), request("c", DAY + 2400))["session"].to_list() == [0, 1]
     assert update(request("b", DAY + 900), other).select("session", "views").rows() == [(0, 3), (2, 1)]
     later = state.today() + 3
-    monkeypatch.setattr(requests, "today", lambda: later)
+    for module in (requests, retention):
+        monkeypatch.setattr(module, "today", lambda: later)
     returned = update(request("d", 27 * DAY))
     assert returned.select("visitor", "returning").rows() == [(0, False), (1, False), (0, True)]
     assert [file.name[:10] for file in tmp_path.glob("site/.history/current/private/requests/*")] == ["2026-03-29"]
@@ -164,14 +166,22 @@ def test_keys_are_siphash():
 
 @pytest.mark.parametrize("new_column", [False, True])
 def test_a_release_with_other_cleaning_rules_goes_on(new_column, site, lines, tmp_path, monkeypatch):
-    before, types = cb.load(site), requests.screened_types
+    before, types = cb.load(site), retention.screened_types
     monkeypatch.setitem(rule_versions.VERSIONS, "cleaning", 99)
     if new_column:
-        monkeypatch.setattr(requests, "screened_types", lambda *given: types(*given) | {"novelty": pl.String()})
+        monkeypatch.setattr(retention, "screened_types", lambda *given: types(*given) | {"novelty": pl.String()})
     after = cb.update(write(tmp_path / "access.log", lines), site)
     assert totals(after)[0] == len(lines)
     assert after.sessions.head(100)["session"].equals(before.sessions.head(100)["session"])
     assert [one.name for one in after.summary.clusters] == [one.name for one in before.summary.clusters]
+
+
+def test_a_site_that_has_moved_is_advised_to_refit(site, lines, tmp_path):
+    moved = [line.replace(ORIGIN.encode(), b"https://elsewhere.test") for line in lines[4000:]]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("clickbraid.history.learning.LEAST_VIEWS_TO_CHECK", 0)
+        warnings = cb.update(write(tmp_path / "log", moved), site).summary.warnings
+    assert any("If the site has moved, run update with --refit" in warning for warning in warnings)
 
 
 def test_cron_hears_each_warning_once_and_nothing_else(site, lines, tmp_path):

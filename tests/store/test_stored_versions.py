@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
 import polars as pl
@@ -63,3 +64,18 @@ def test_it_serves_as_a_baseline(folder, shop_log, shop_result):
     assert shares == pytest.approx([cluster.share for cluster in before.summary.clusters], abs=0.1)
     assert [c.name for c in after.summary.clusters if not c.new] == [c.name for c in before.summary.clusters]
     assert (before.model.cleaning, "pages" in after.summary.baseline.changed_rules) == (None, True)
+
+
+@pytest.mark.filterwarnings("ignore::clickbraid.ClickbraidWarning")
+@pytest.mark.parametrize(
+    "archive", sorted(Path(__file__).parent.glob("version_*/history.tar.gz")), ids=lambda one: one.parent.name
+)
+def test_a_history_goes_on(archive, tmp_path):
+    """It has met the first 1,000 lines of the log beside it, under other cleaning rules than today's."""
+    with tarfile.open(archive) as stored:
+        stored.extractall(tmp_path, filter="data")
+    before = pl.read_parquet(tmp_path / "site" / "sessions.parquet").select("session", "visitor", "start")
+    after = cb.update(tmp_path / "access.log", tmp_path / "site")
+    assert (after.summary.lines, after.summary.traffic.goals[0].goal) == (1500, "/checkout/thanks")
+    assert len(before.join(after.sessions, on=before.columns)) > 0.9 * len(before)
+    assert after.summary.visitors == pytest.approx(cb.analyze(tmp_path / "access.log").summary.visitors, abs=2)

@@ -39,7 +39,8 @@ def coverage(state: State, timezone: str) -> Coverage:
     )
     hours = hours.with_columns(day=time.dt.date())
     hours = hours.filter(day.is_between(day.filter(lines > 0).min(), day.filter(lines > 0).max()))
-    alike = [time.dt.hour(), *[time.dt.weekday()] * (len(hours) >= WEEKS_TO_KNOW_WEEKDAYS * 7 * 24)]
+    knows_weekdays = len(hours) >= WEEKS_TO_KNOW_WEEKDAYS * 7 * 24
+    alike = [time.dt.hour(), time.dt.weekday()] if knows_weekdays else [time.dt.hour()]
     hours = hours.with_columns(busy=lines.sum().over(day) > 0, run=(lines > 0).rle_id())
     hours = hours.with_columns(usual=lines.filter("busy").median().over(alike).fill_null(0))
     is_gap = (lines == 0) & ((pl.sum("usual") >= MISSED_LINES) & (pl.len() >= SHORTEST_GAP)).over("run")

@@ -7,10 +7,10 @@ import polars as pl
 from msgspec.structs import replace
 
 from clickbraid.clusters import UNCLASSIFIED
-from clickbraid.engine.edits import describe_clusters, extend_clusters
-from clickbraid.engine.fitting import Sample, fit_clusters, fit_paths, fit_public, fit_sessions
-from clickbraid.engine.model import Edits, SiteModel
-from clickbraid.engine.settings import ModelOptions, Settings, stage_options
+from clickbraid.engine.edits import extend_clusters
+from clickbraid.engine.fitting import Sample, fit_clusters, fit_paths, fit_sessions
+from clickbraid.engine.model import SiteModel
+from clickbraid.engine.settings import Settings
 from clickbraid.engine.workspace import Workspace
 from clickbraid.errors import warn, warnings_to
 from clickbraid.history.days import UNDATED, WEEK, day_of
@@ -24,7 +24,6 @@ from clickbraid.sessions.health import check_addresses
 from clickbraid.sessions.options import SAMPLE_VIEWS
 from clickbraid.summary import Goals, find_goals
 from clickbraid.summary.change import add_new_kinds
-from clickbraid.summary.profiles.labels import Wording
 
 RELEARNING_GROWTH = 1.25  # A young model is learned again when there are this many times the requests.
 FEW_REQUESTS = 200_000  # So many take about as long as starting up, so they are all judged afresh every night.
@@ -99,7 +98,8 @@ def learn_and_apply(
         restate(history, _outdated_days(history, known, model, lesson), model, goals, workspace)
     judged = judge(gathered, sessionizer, model, goals, workspace)
     replace_visits(judged, history, workspace)
-    warnings += check_addresses([tally for part in judged for tally in part.applied.ledger.clients]) * all_again
+    if all_again:
+        warnings += check_addresses([tally for part in judged for tally in part.applied.ledger.clients])
 
     if lesson is not Lesson.NEWS:
         state.learned.day, state.learned.warnings = state.end, warnings
@@ -117,16 +117,16 @@ def learn_and_apply(
 def _learn_kinds(model: SiteModel, sample: Sample, settings: Settings, state: State) -> SiteModel:
     model, views = fit_paths(model, sample.views, settings.model)
     model, assigned = fit_clusters(model, views, settings.model)
-    state.learned.settled = (
-        int((views.group_by("session").agg(pl.col("page").n_unique())["page"] > 1).sum()) >= SETTLING_VISITS
-    )
+    several = views.group_by("session").agg(pl.col("page").n_unique()).filter(pl.col("page") > 1)
+    state.learned.settled = len(several) >= SETTLING_VISITS
     state.learned.unclassified = float((assigned["cluster"] == UNCLASSIFIED).sum() / max(len(assigned), 1))
     state.learned.kinds = len(model.profiles.clusters)
-    state.learned.names = [] if model.edits.places else _learned_names(model, 0)
+    state.learned.names = [] if model.edits.places else learned_names(model)
     return model
 
 
-def _learned_names(model: SiteModel, first: int) -> list[str]:
+def learned_names(model: SiteModel, first: int = 0) -> list[str]:
+    """The names of the kinds from the `first` on, before any renaming."""
     return [(*profile.learned_names, profile.name)[0] for profile in model.profiles.clusters[first:]]
 
 
@@ -144,7 +144,7 @@ def _with_new_kinds(
         return model
     extended, _ = extend_clusters(model, views, clusters)
     if history.state.learned.names:
-        history.state.learned.names += _learned_names(extended, len(model.profiles.clusters))
+        history.state.learned.names += learned_names(extended, len(model.profiles.clusters))
     return extended
 
 
@@ -162,47 +162,3 @@ def _outdated_days(history: History, known: SiteModel, model: SiteModel, lesson:
         return []
     has_any = (scan.select(pl.col("page").is_in(regrouped.implode()).any()) for scan in history.views.scan())
     return pl.Series(history.views.days).filter(pl.concat(has_any).collect().to_series()).to_list()
-
-
-def edit_kinds(history: History, known: SiteModel, settings: Settings, workspace: Workspace) -> SiteModel:
-    """Apply other goals, names, labels, splits or defined kinds to the model and to the whole past."""
-    learned, options = history.state.learned, settings.model
-    before, views = stage_options(ModelOptions, known.options), _sample_of_views(history)
-    model = fit_public(known, views.clear(), settings)  # A goal may be named.
-    model = replace(model, public=replace(model.public, least_visitors=known.public.least_visitors))
-    if (before.names, before.labels, before.split, before.kinds) != (
-        options.names,
-        options.labels,
-        options.split,
-        options.kinds,
-    ):
-        views = views.with_columns(group=model.groups_of(views["page"]))
-        titles = {
-            key: title for key, title in model.profiles.wording.titles.items() if title not in before.labels.values()
-        }
-        model = replace(model, edits=Edits(), profiles=replace(model.profiles, wording=Wording(titles)))
-        assigned = model.clusters.assign(views)
-
-        def names_with(labels: dict[str, str]) -> list[str]:
-            with warnings_to(lambda _: None):
-                return _learned_names(describe_clusters(model, views, assigned, ModelOptions(labels=labels))[0], 0)
-
-        if before.labels != options.labels or not learned.names:  # A name changes only if it has such a label in it.
-            old, new = names_with(before.labels), names_with(options.labels)
-            learned.names = [
-                name if was == now or name in options.names else now
-                for name, was, now in zip(learned.names or old, old, new, strict=True)
-            ]
-        model, _ = describe_clusters(model, views, assigned, options, learned.names)
-        learned.kinds = len(model.profiles.clusters)
-        learned.settled |= bool(options.names or options.split)  # They refer to the kinds as they are.
-    restate(history, history.views.days, model, goals_of(model, settings), workspace)
-    return model
-
-
-def _sample_of_views(history: History) -> pl.DataFrame:
-    """A sample of whole visits from all through the history, numbered in order."""
-    views = history.views.whole()
-    every = max(sum(day.views for day in history.state.days.values()) // SAMPLE_VIEWS["default"], 1)
-    sample = views.filter(pl.col("visitor") % every == 0).collect()
-    return sample.with_columns(pl.col("session").rle_id().cast(pl.Int64))

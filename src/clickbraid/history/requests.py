@@ -13,12 +13,12 @@ import polars as pl
 
 from clickbraid.engine.ledger import Ledger
 from clickbraid.engine.reading import ScreenedChunk, Screener, metered
-from clickbraid.engine.repeats import COMPARED, FILE, find_repeats
+from clickbraid.engine.repeats import COMPARED, FILE, PRINT_KEY, find_repeats
 from clickbraid.engine.settings import Settings
 from clickbraid.engine.spill import Collector, Fragment, KeyRange
 from clickbraid.engine.workspace import Workspace
 from clickbraid.errors import warn
-from clickbraid.history.days import UNDATED, WEEK, DayTable, day_of, near
+from clickbraid.history.days import UNDATED, WEEK, day_of, near
 from clickbraid.history.secret import keyed_column, pseudonymised
 from clickbraid.history.state import History, State, add_counts, today
 from clickbraid.kernels.hashing import mix
@@ -34,7 +34,6 @@ from clickbraid.sessions.health import check_reading
 from clickbraid.tables.distinct import encode, stable_hash
 
 EVIDENCE_DAYS = 28  # A visitor is judged by its requests within so many days. They are kept for as long.
-LEARNING_DAYS = 91  # A small site's are kept longer, since four weeks of them teach too little.
 LEAST_UNREADABLE = 10  # Fewer lines than this are worth no warning, however short the night.
 LONGEST_DELAY = 3 * 24  # In hours. Older lines are an archive, and not a server that is behind.
 ALL_DETAILS = 255  # What is stored already is the original, whatever its file logged.
@@ -105,7 +104,7 @@ def _settled(known: Clients, tonight: Clients) -> Clients:
 
 
 def _read(source: Input, screener: Screener, history: History, workspace: Workspace) -> Read:
-    rows, prints = Collector(workspace.store(), "position"), Collector(workspace.store(), "request")
+    rows, prints = Collector(workspace.store(), "position"), Collector(workspace.store(), PRINT_KEY)
     parts, chunks = [], []
     dated = read_chunks(source, then=partial(_screen, screener=screener, secret=history.secret))
     for chunk in metered(dated, source, workspace):
@@ -155,7 +154,7 @@ def _find_repeats(read: Read, since: int, history: History, workspace: Workspace
             pl.first("index"), first=pl.first("position"), lines=pl.len(), start=pl.min("moment"), end=pl.max("moment")
         )
         parts.append(files.with_columns(details=pl.lit(ALL_DETAILS, pl.UInt8)))
-        earlier.append(store.keep(prints.drop("file"), "request"))
+        earlier.append(store.keep(prints.drop("file"), PRINT_KEY))
     repeats = find_repeats([*earlier, *read.prints], pl.concat(parts, how="diagonal_relaxed"), workspace)
     return repeats if repeats and len(repeats._replace(low=since).load()) else None
 
@@ -206,38 +205,3 @@ def screened_types(sessionizer: Sessionizer, kind: InputType) -> dict[str, pl.Da
     else:
         rows = pl.DataFrame({"time": [moment], "user_id": "0", "page": "/", "user_agent": "Mozilla/5.0"})
     return dict(sessionizer.screen(rows.with_columns(position=pl.lit(0, pl.Int64))).rows.schema)
-
-
-def close_days(history: History, days: list[int]) -> None:
-    """Delete some days' requests. Their visits stay as they are from now on."""
-    tables: tuple[DayTable, ...] = history.requests, history.outcomes
-    for table in tables:
-        table.remove(days)
-    for day in days:
-        history.state.days[day].requests = 0
-        history.state.closed = max(history.state.closed, day)
-
-
-def close_unusable_days(history: History, sessionizer: Sessionizer) -> None:
-    """After a release has changed the rules, close the days whose requests lack something that today's need."""
-    assert history.state.kind
-    types, days = screened_types(sessionizer, history.state.kind), history.requests.days
-    needed = types if history.state.kind == InputType.LOG else {"path": pl.String()}
-    try:
-        for scan in history.requests.scan():
-            scan.select(pl.col(name).cast(dtype) for name, dtype in needed.items()).collect()
-    except (pl.exceptions.ColumnNotFoundError, pl.exceptions.InvalidOperationError):
-        close_days(history, days)
-
-
-def close_old_days(history: History) -> None:
-    """Close the days that lie too far back to be evidence, once they have also waited that long for late lines."""
-    state, due = history.state, []
-    kept = EVIDENCE_DAYS if state.learned.enough else LEARNING_DAYS
-    for day in history.requests.days:
-        if day == UNDATED:
-            continue
-        if day >= state.end - kept or state.days[day].added >= today() - kept:
-            break  # A visit of this day may go on into the next.
-        due.append(day)
-    close_days(history, due)

@@ -1,4 +1,4 @@
-"""Changing a history's tables: putting visits in the place of others, restating them, and forgetting them."""
+"""Changing a history's tables: putting visits in the place of others, and restating them under another model."""
 
 from collections.abc import Collection, Iterator
 
@@ -9,7 +9,7 @@ from clickbraid.engine.ledger import reasons
 from clickbraid.engine.model import SiteModel
 from clickbraid.engine.spill import Fragment, KeyRange, scan_all
 from clickbraid.engine.workspace import Workspace
-from clickbraid.history.days import UNDATED, DayTable, day_of
+from clickbraid.history.days import DayTable, day_of
 from clickbraid.history.state import History, add_counts
 from clickbraid.history.visits import OUTCOMES, Judged, lasting_ids
 from clickbraid.schema import FAILURES, SESSIONS, VIEWS
@@ -160,14 +160,3 @@ def _batches(history: History, days: Collection[int], most: int) -> Iterator[lis
             batch, views = [], 0
     if batch:
         yield batch
-
-
-def forget(history: History, first_kept: int) -> None:
-    """Delete all that is known of the days before one."""
-    state = history.state
-    days = [day for day in state.days if UNDATED < day < first_kept]
-    for table in history.tables:
-        table.remove(days)
-    for day in days:
-        del state.days[day]
-    state.known = [lines for lines in state.known if not UNDATED < lines.day < first_kept]

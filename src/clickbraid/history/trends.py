@@ -72,7 +72,8 @@ def _latest(analysis: Analysis, history: History, whole: list[date]) -> Comparis
     length = min(WEEK, ((whole[-1] - whole[0]).days + 1) // 2) if whole else 0
     if not length:
         return None
-    after = [day for day in whole if (whole[-1] - day).days < length]
+    # The later period has no hole, so that its dates select it.
+    after = [day for back, day in enumerate(whole[::-1][:length]) if (whole[-1] - day).days == back][::-1]
     earlier = whole[: -len(after)]
     before = [day for day in earlier if (earlier[-1] - day).days < length]
     if before[0] <= date_of(history.state.rules_changed) < after[-1]:

@@ -12,11 +12,14 @@ from clickbraid.engine.ledger import check_for_people
 from clickbraid.engine.model import SiteModel
 from clickbraid.engine.settings import heritable, settings_of
 from clickbraid.engine.sharing import shareable_warnings
+from clickbraid.engine.warmup import CLUSTERS, STRANDS, compiling_ahead
 from clickbraid.engine.workspace import Workspace
 from clickbraid.errors import InputError, OptionError, warn, warnings_to
 from clickbraid.history.days import LAST_DAY, UNDATED
-from clickbraid.history.intake import Changed, find_changed, list_files, take_new_lines
-from clickbraid.history.learning import edit_kinds, learn_and_apply, lesson_due
+from clickbraid.history.edits import apply_edits
+from clickbraid.history.intake import list_files, take_new_lines
+from clickbraid.history.learning import learn_and_apply, lesson_due
+from clickbraid.history.marks import Changed, find_changed
 from clickbraid.history.options import (
     EDITS,
     FOR_NEW_LINES,
@@ -27,10 +30,10 @@ from clickbraid.history.options import (
     remember,
     remembered_options,
 )
-from clickbraid.history.requests import Arrival, add_requests, close_old_days, close_unusable_days, stored_sessionizer
+from clickbraid.history.requests import Arrival, add_requests, stored_sessionizer
+from clickbraid.history.retention import close_old_days, close_unusable_days, forget
 from clickbraid.history.state import History, State, read_state, today
 from clickbraid.history.summing import ledger_of, summarise_history
-from clickbraid.history.tables import forget
 from clickbraid.read.blocks import OFFSET_BITS
 from clickbraid.read.files import Spool
 from clickbraid.store.files import store_shared
@@ -41,6 +44,7 @@ WARNING_FORGOTTEN_DAYS = 14  # A warning is given again only if it has not held 
 REFIT_ADVICE = "analyze without --baseline", "run update with --refit"
 
 
+@compiling_ahead(STRANDS, CLUSTERS)
 def update(folder: Path, request: Request, workspace: Workspace) -> int:
     """Add what is new to the history in a folder, or begin one. Gives the number of new lines."""
     if not current_generation(folder):
@@ -96,11 +100,8 @@ def _grow(
     source = take_new_lines(changed, history, settings.read, spool)
     if not state.kind:
         raise InputError("The input has no whole line yet. Run again when it has.")
-    model = (
-        history.read_model()
-        if source or refit or options or first_kept(state) > min(state.days.keys() - {UNDATED}, default=LAST_DAY)
-        else None
-    )
+    is_forgetting = min(state.days.keys() - {UNDATED}, default=LAST_DAY) < first_kept(state)
+    model = history.read_model() if source or refit or options or is_forgetting else None
     if model and (not model.cleaning or options & FOR_NEW_LINES - ONLY_SHOWN):
         state.rules_changed = state.end
     if model and not model.cleaning:
@@ -113,7 +114,7 @@ def _grow(
     arrival = arrival._replace(days=arrival.days & {*history.requests.days})
 
     if model and options & EDITS and not refit:
-        model = edit_kinds(history, model, settings, workspace)
+        model = apply_edits(history, model, settings, workspace)
     if arrival.days or (refit and history.requests.days):
         lesson = lesson_due(state, model, refit=refit)
         sessionizer = stored_sessionizer(state, settings)

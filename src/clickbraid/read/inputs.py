@@ -57,7 +57,7 @@ def open_input(inputs: Any, options: ReadOptions | None = None) -> Input:
     if not isinstance(names, list | tuple | set | Iterator):
         return _open_frame(as_frame(inputs, needs=(), name="The input"), options)
     spool = Spool()
-    return open_files(_without_results(find_files(list(names), spool)), options, spool)
+    return open_files(without_results(find_files(list(names), spool)), options, spool)
 
 
 def open_files(files: list[File], options: ReadOptions, spool: Spool) -> Input:
@@ -99,7 +99,7 @@ def _open_frame(frame: pl.DataFrame, options: ReadOptions) -> Input:
     return _described(Input(layout.input_type, [Piece(tuple(parts), options, file.size, frame)], [], []), parts)
 
 
-def _without_results(files: list[File]) -> list[File]:
+def without_results(files: list[File]) -> list[File]:
     """Leave out the files of any result that was saved among the inputs."""
     folders = [file.path.removesuffix(MODEL_FILE) for file in files if file.path.endswith("/" + MODEL_FILE)]
     results = {folder + name for folder in folders for name in RESULT_FILES}

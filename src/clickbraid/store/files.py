@@ -3,8 +3,10 @@
 import io
 import json
 import os
-from contextlib import suppress
+import sys
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import IO
 
 import msgspec
 import polars as pl
@@ -28,14 +30,15 @@ from clickbraid.store.folder import (
     replacing,
 )
 from clickbraid.store.format import decode_model, encode_model, encode_summary
-from clickbraid.store.generations import CURRENT, PRIVATE, check_generation, current_generation, damaged, new_file
+from clickbraid.store.generations import PRIVATE, check_generation, current_generation, damaged, new_file
 from clickbraid.store.migration import from_version_1
 from clickbraid.summary import Summary
 from clickbraid.tables.files import holds_ids, keep_private, writing_to
 from clickbraid.urls.public import learn_public, shareable_pattern
 
 DROP_PATHS = "drop_paths"
-MOST_HELD_BYTES = 256 << 20  # A larger table of a history is read from its files, and so only until the next update.
+MOST_HELD_BYTES = 256 << 20
+OPEN_FILES_A_DAY = 16  # Each table, of a few loaded results.
 DAMAGE = (OSError, ValueError, LookupError, TypeError, RecursionError, pl.exceptions.PolarsError)
 
 
@@ -115,13 +118,24 @@ def _completed(model: SiteModel, views: pl.LazyFrame, file: Path) -> SiteModel:
 
 
 def _scan(file: Path) -> pl.LazyFrame:
-    if file.is_dir():  # A history's table has too many files to keep them open.
-        days = sorted(file.glob("*.parquet"))
-        if sum(day.stat().st_size for day in days) <= MOST_HELD_BYTES:
-            return pl.scan_parquet([day.read_bytes() for day in days])
-        return pl.scan_parquet([file.parent.with_name(CURRENT) / file.name / day.name for day in days], glob=False)
+    if file.is_dir():
+        return _scan_days(sorted(file.glob("*.parquet")))
     # Polars keeps the file open. Windows would then refuse to replace it, so there it is read.
     with file.open("rb") as stream:
         table = pl.scan_parquet(io.BytesIO(stream.read()) if os.name == "nt" else stream)
     table.collect_schema()  # A damaged file fails here, where its name is known.
     return table
+
+
+def _scan_days(files: list[Path]) -> pl.LazyFrame:
+    """A history's table, which stays readable after an update too. Only a large one is worth so many open files."""
+    if sys.platform == "win32" or sum(file.stat().st_size for file in files) <= MOST_HELD_BYTES:
+        return pl.scan_parquet([file.read_bytes() for file in files])
+    import resource
+
+    wanted, (soft, hard) = OPEN_FILES_A_DAY * len(files), resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, hard) if hard > 0 else wanted), hard))
+    with ExitStack() as stack:
+        streams: list[IO[bytes]] = [stack.enter_context(file.open("rb")) for file in files]
+        return pl.scan_parquet(streams)
