@@ -92,7 +92,7 @@ def test_a_new_kind_takes_the_earlier_visits_too_so_that_stopping_does_not_seem_
     assert not any(shift.measure == "leaving" and shift.change.significant for shift in result.summary.baseline.shifts)
     (text,) = changes(result)
     assert text.startswith(f"There is a new kind of visit, “{new.name}”: {now}")
-    assert re.search(r"ending at / from 0.\d% to 2\d%", text)
+    assert re.search(r"ending at the home page from 0.\d% to 2\d%", text)
 
 
 def test_a_shorter_period_is_no_change():

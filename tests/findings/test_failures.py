@@ -3,9 +3,12 @@ from functools import cache
 from itertools import count
 from random import Random
 
+import polars as pl
 import pytest
 
 import clickbraid as cb
+from clickbraid.findings.sentences import with_home_page
+from clickbraid.report import render_report
 from tests.findings.traffic import AGENTS, MONDAY
 
 SITE, PRIVATE = "https://www.example.com", "/invoices/anna-lee"
@@ -97,3 +100,23 @@ def test_a_dropped_page_is_not_named_for_its_links(log):
     assert not [
         one for one in cb.analyze(log, clusters=2, drop_paths=["/demo"]).summary.findings if "/demo" in one.names
     ]
+
+
+def test_a_finding_lists_its_failures_in_the_report(result):
+    finding = result.summary.findings[2]
+    counted = result.failures.filter(page="/old-terms").group_by("referrer").agg("session", pl.max("time"))
+    assert {(one.linked_from, one.visits, one.last) for one in finding.failures} == {
+        (link, len(sessions), f"{last:%F}") for link, sessions, last in counted.rows()
+    }
+    assert render_report(result.summary).count("What failed") == len(result.summary.findings)
+
+
+@pytest.mark.parametrize(
+    ("text", "spelled"),
+    [
+        ("The page / is slow.", "The home page is slow."),
+        ("A link on / leads to /a/ and /.", "A link on the home page leads to /a/ and the home page."),
+    ],
+)
+def test_a_bare_slash_is_the_home_page(text, spelled):
+    assert with_home_page(text) == spelled

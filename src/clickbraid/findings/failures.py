@@ -12,13 +12,13 @@ from clickbraid.questions.selection import Selection
 from clickbraid.questions.troubles import ANY_PAGE, IS_BROKEN_LINK, IS_SERVER_ERROR, LINKED_FROM, placed_failures
 from clickbraid.sessions.failures import MOST_WITHOUT_A_VISIT
 from clickbraid.summary.records import Summary
-from clickbraid.summary.records.findings import Conditions, Finding
+from clickbraid.summary.records.findings import Conditions, Failure, Finding
 from clickbraid.urls import Public
 from clickbraid.urls.public import fit_to_show
 
 # A failure is no slip of one browser's if this many people hit the same one, or this many hit those of one page.
 PEOPLE_AT_ONE, PEOPLE_IN_ALL = 3, 5
-MOST_NAMED, MOST_TRIED = 3, 20
+MOST_NAMED, MOST_LISTED, MOST_TRIED = 3, 10, 20
 PERHAPS_MENDED = timedelta(days=7)  # A finding says when the last failure was, if that is longer ago.
 UNNAMED = "What so few asked for is named only in failures.parquet."
 
@@ -48,6 +48,7 @@ def failure_findings(selection: Selection, summary: Summary, public: Public) -> 
         link=pl.when(pl.col("referrer") != pl.col("page")).then(LINKED_FROM),
     ).filter(np.where(has_visit, selection.chosen[places], selection.chosen.all()))
     links, errors = failures.filter(IS_BROKEN_LINK), failures.filter(IS_SERVER_ERROR)
+    named = _with_names(failures, public)
     for kind, text, conditions, own, names in (*_broken_links(links, public), *_server_errors(errors, public)):
         (visits, arrivals), last = (
             _counts(own),
@@ -55,7 +56,24 @@ def failure_findings(selection: Selection, summary: Summary, public: Public) -> 
         )
         if last and summary.end and datetime.fromisoformat(summary.end) - last > PERHAPS_MENDED:
             text += f" The last was on {last.day} {last:%b %Y}."
-        yield Finding(kind, text, conditions, visits, visits + arrivals, names=names)
+        yield Finding(
+            kind, text, conditions, visits, visits + arrivals, names=names, failures=_listed(own, named, summary)
+        )
+
+
+def _with_names(failures: pl.DataFrame, public: Public) -> dict[str, pl.Expr]:
+    """Each failure's `page` and `link`, or null where that may not be named."""
+    named = {end: _ranked(failures, end, public).filter("named")["name"].implode() for end in ("page", "link")}
+    return {end: pl.when(pl.col(end).is_in(names)).then(end) for end, names in named.items()}
+
+
+def _listed(failures: pl.DataFrame, named: dict[str, pl.Expr], summary: Summary) -> tuple[Failure, ...]:
+    last = pl.max("time").dt.convert_time_zone(summary.timezone).dt.strftime("%F")
+    rows = failures.group_by(named["page"], "status", named["link"]).agg(
+        visits=(VISITS + ARRIVALS).cast(pl.Int64), last=last
+    )
+    rows = rows.sort(-pl.col("visits"), "page", "link", "status", nulls_last=True).head(MOST_LISTED)
+    return tuple(Failure(*row) for row in rows.iter_rows())
 
 
 def _ranked(failures: pl.DataFrame, column: str, public: Public) -> pl.DataFrame:

@@ -3,12 +3,14 @@
 from collections import defaultdict
 
 import numpy as np
+from msgspec.structs import replace
 
 from clickbraid.findings.changes import change_findings
 from clickbraid.findings.failures import failure_findings
 from clickbraid.findings.goals import goals_of, lost_steps
 from clickbraid.findings.pages import page_findings
 from clickbraid.findings.segments import segment_findings
+from clickbraid.findings.sentences import with_home_page
 from clickbraid.questions.selection import Selection
 from clickbraid.summary.records import Comparison, Summary
 from clickbraid.summary.records.findings import Finding
@@ -37,7 +39,8 @@ def find(summary: Summary, selection: Selection, public: Public, comparison: Com
         found += change_findings(comparison, summary)
     any_goal, guessed = summary.traffic.any_goal, [likely.sessions for likely in summary.likely_goals]
     totals = {"visits": summary.sessions, "goals": any_goal.sessions if any_goal else sum(guessed[:1])}
-    return _few(sorted(found, key=lambda one: (-one.at_stake / max(totals[one.unit], 1), one.text)))
+    found.sort(key=lambda one: (-one.at_stake / max(totals[one.unit], 1), one.text))
+    return [replace(one, text=with_home_page(one.text)) if "/" in one.names else one for one in _few(found)]
 
 
 def _few(ranked: list[Finding]) -> list[Finding]:

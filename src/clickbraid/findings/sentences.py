@@ -1,5 +1,6 @@
 """Figures and lists, as findings write them."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -23,6 +24,11 @@ def listed(items: Sequence[str]) -> str:
 
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def with_home_page(text: str) -> str:
+    """A sentence in which a bare "/" is spelled out."""
+    return capitalised(re.sub(r"(?:^The page |(?<= ))/(?=[.,:)]*(?: |$))", "the home page", text))
 
 
 FROM_SOURCE = {

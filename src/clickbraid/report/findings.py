@@ -3,11 +3,12 @@
 import re
 import shlex
 from collections.abc import Iterator
+from datetime import datetime
 
 from clickbraid.findings.changes import length
 from clickbraid.findings.sentences import counted
 from clickbraid.report.rows import page_places
-from clickbraid.report.words import dates
+from clickbraid.report.words import dates, period_name
 from clickbraid.summary.change.periods import TINY_VISITORS
 from clickbraid.summary.records import ANY_GOAL, Comparison, Summary
 from clickbraid.summary.records.change import Shift
@@ -51,10 +52,14 @@ def evidence(finding: Finding, summary: Summary) -> str | None:
         return f"funnel-{goals.index(finding.names[0])}" if finding.names[0] in goals else None
     if finding.type == "change":
         return "changes"
-    if finding.type in ("broken link", "server error"):  # Failures are in no table of the report.
+    if finding.failures:  # These are listed with the finding.
         return None
     place = page_places(summary).get(finding.names[0])
     return None if place is None else f"page-{place}"
+
+
+def day(date: str | None) -> str:
+    return period_name(datetime.fromisoformat(date), "day") if date else ""
 
 
 def as_flags(finding: Finding) -> str:
