@@ -15,6 +15,7 @@ import clickbraid as cb
 from clickbraid.cli import app
 from clickbraid.engine import rule_versions
 from clickbraid.history import requests, retention, state
+from clickbraid.history.options import Request, remember, remembered_options
 from clickbraid.history.secret import keyed
 from clickbraid.simulate.shop import ORIGIN
 from tests.history.nights import GOAL, request, totals, visits, write
@@ -72,6 +73,25 @@ def test_a_late_line_joins_two_visits_and_a_visitor_is_known_after_its_requests_
     assert returned.select("visitor", "returning").rows() == [(0, False), (1, False), (0, True)]
     assert [file.name[:10] for file in tmp_path.glob("site/.history/current/private/requests/*")] == ["2026-03-29"]
     assert update(request("first", 5)).filter(visitor=0)["returning"].to_list() == [False, True, True]
+
+
+def test_a_stray_old_line_does_not_keep_later_days_requests(site, lines, tmp_path, monkeypatch):
+    later = state.today() + 100
+    for module in (requests, retention):
+        monkeypatch.setattr(module, "today", lambda: later)
+    monkeypatch.setattr(retention, "LEARNING_DAYS", 1)
+    cb.update(write(tmp_path / "log", [request("stray").replace(b"2026", b"2001"), lines[4000]]), site)
+    assert [file.name[:10] for file in sorted(site.glob(".history/current/private/requests/*"))][:2] == [
+        "2001-03-02",
+        "2026-03-04",
+    ]
+
+
+def test_a_config_file_replaces_the_last_and_flags_stay(tmp_path):
+    remembered = state.State(kind="log", configured={"goals": ["/a"], "timeout": "9m"}, given={"clusters": 4})
+    config = write(tmp_path / "site.toml", [b'goals = ["/b"]'])
+    assert remember(remembered, Request(config=config)) == {"timeout", "goals"}
+    assert remembered_options(remembered) == {"goals": ("/b",), "clusters": 4}
 
 
 def test_a_cookie_ties_tonights_address_to_an_earlier_one(tmp_path):
