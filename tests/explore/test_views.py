@@ -183,6 +183,17 @@ def test_a_result_of_version_1_has_every_view(open_explorer, tmp_path):
     }
 
 
+@pytest.mark.filterwarnings("ignore::clickbraid.ClickbraidWarning")
+def test_a_history_has_every_view(open_explorer, shop_log, tmp_path):
+    cb.update(shop_log, tmp_path)
+    explorer = open_explorer(tmp_path)
+    page = explorer.page("/?")
+    assert page.xpath("//section[@id='trends']")
+    assert not page.xpath("//body//style | //main//script")  # The browser would be told to refuse them.
+    expected = len(cb.load(tmp_path).where(since="7d").sessions)
+    assert {explorer.count(view + "&since=7d") for view in VIEWS} == {expected}
+
+
 def test_a_later_run_takes_the_place_of_the_result(open_explorer, shop_result, tmp_path):
     some = shop_result.where(device="mobile")
     explorer = open_explorer(some.where(source="search").save(tmp_path / "out").parent)
