@@ -7,7 +7,6 @@ import pytest
 from typer.testing import CliRunner
 
 from clickbraid.cli import app
-from clickbraid.engine import reading
 from clickbraid.store.folder import FILES
 
 FIREFOX = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
@@ -87,16 +86,6 @@ def test_dropped_lists_the_lines_that_the_summary_counts(shop_log, shop_result, 
     assert dict(listed["reason"].value_counts().rows()) == shop_result.summary.dropped
     first = listed.row(0, named=True)
     assert first["path"] in shop_log.read_text().splitlines()[first["line"] - 1]
-
-
-def test_a_visitor_past_the_limit_is_counted_and_listed(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "MOST_ROWS_OF_A_VISITOR", 1000)
-    (tmp_path / "a.log").write_text(line() * 1001 + line(agent=FIREFOX + " Other"))
-    summary = json.loads(run("analyze", tmp_path / "a.log", "-o", tmp_path / "out", "--json").stdout)
-    assert (summary["dropped"], summary["views"]) == ({"visitor too large": 1001}, 1)
-    assert "1,001 lines are left out" in summary["warnings"][0]
-    run("dropped", tmp_path / "a.log", "-o", tmp_path / "dropped.csv")
-    assert pl.read_csv(tmp_path / "dropped.csv")["line"].to_list() == list(range(1, 1002))
 
 
 def test_a_spreadsheet_takes_no_text_for_a_formula(tmp_path):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from clickbraid.engine.large_visitors import KEY, WHOLE_KEY
 from clickbraid.engine.ledger import Ledger, reasons
 from clickbraid.engine.model import SiteModel
 from clickbraid.engine.spill import Fragment, KeyRange, SpillStore, scan_all
@@ -21,6 +22,7 @@ from clickbraid.sessions import Sessionizer
 from clickbraid.sessions.dimensions import add_dimensions
 from clickbraid.sessions.health import tally_clients
 from clickbraid.summary import Goals, session_table
+from clickbraid.tables.views import has
 
 BEGINS, FIRST_BEGINS = "begins", "first_begins"
 
@@ -70,7 +72,10 @@ def cut_sessions(
     named = views.select(*present(VIEWS, views), "position").with_columns(
         sessions.with_columns(visitor=earliest)[session]
     )
-    failures = sessionizer.failures(screened, named.with_columns(views["visitor_key"]), model.cleaning, model.timeout)
+    if has(views, WHOLE_KEY):  # Li's rules find several visitors under one key, and those stay apart.
+        alone = pl.col("visitor").n_unique().over(KEY) == 1
+        named = named.with_columns(views.select(pl.when(alone).then(WHOLE_KEY)))
+    failures = sessionizer.failures(screened, named.with_columns(views[KEY]), model.cleaning, model.timeout)
     return Found(named, dropped, counts, clients, failures)
 
 
@@ -91,7 +96,7 @@ def keep(found: Found, tables: dict[str, pl.DataFrame], store: SpillStore) -> Ap
     firsts = found.views.filter(pl.col("position") == pl.col("session"))
     fragments = {
         name: store.keep(
-            table.drop("position", BEGINS, strict=False).join(
+            table.drop("position", BEGINS, WHOLE_KEY, strict=False).join(
                 firsts.select("session", BEGINS), on="session", maintain_order="left"
             ),
             BEGINS,
@@ -101,14 +106,18 @@ def keep(found: Found, tables: dict[str, pl.DataFrame], store: SpillStore) -> Ap
     earliest = firsts.filter(pl.col("position") == pl.col("visitor")).select(
         "visitor", pl.col(BEGINS).alias(FIRST_BEGINS)
     )
-    starts = store.keep(firsts.select("session", BEGINS, "visitor").join(earliest, on="visitor"), FIRST_BEGINS)
+    starts = firsts.select("session", BEGINS, "visitor", pl.col(f"^{WHOLE_KEY}$")).join(earliest, on="visitor")
     ledger = Ledger(dropped=reasons(found.dropped), counts=Counter(found.counts), clients=found.clients)
-    return Applied(fragments, starts, ledger, store.keep(found.failures) if len(found.failures) else None)
+    return Applied(
+        fragments, store.keep(starts, FIRST_BEGINS), ledger, store.keep(found.failures) if len(found.failures) else None
+    )
 
 
 def merge(applied: list[Applied], workspace: Workspace) -> dict[str, pl.LazyFrame]:
     """Each table whole, sorted and numbered. Workers take a range of times each, so nothing is ever held whole."""
-    by_visitor = workspace.split(KeyRange([part.starts for part in applied], FIRST_BEGINS))
+    by_visitor = workspace.split(
+        KeyRange(_with_parts_joined([part.starts for part in applied], workspace), FIRST_BEGINS)
+    )
     number = partial(_number_visitors, store=workspace.store())
     firsts = _first_numbers(by_visitor, "visitor", workspace)
     starts = KeyRange(list(workspace.map("Sorting", number, list(zip(by_visitor, firsts, strict=True)))), BEGINS)
@@ -120,6 +129,18 @@ def merge(applied: list[Applied], workspace: Workspace) -> dict[str, pl.LazyFram
         fragments = workspace.map("Sorting", partial(_number_rows, store=workspace.output_store), tasks)
         tables[name] = in_final_form(scan_all(fragments), name)
     return tables
+
+
+def _with_parts_joined(starts: list[Fragment], workspace: Workspace) -> list[Fragment]:
+    """Give all the parts of a large visitor the name of the first."""
+    parted = [part for part in starts if WHOLE_KEY in part.scan().collect_schema()]
+    if not parted:
+        return starts
+    names = scan_all(parted).select(WHOLE_KEY, FIRST_BEGINS, "visitor").drop_nulls().unique().collect()
+    first = names.sort(FIRST_BEGINS, "visitor").unique(WHOLE_KEY, keep="first")
+    store = workspace.store()
+    joined = (store.keep(part.scan().collect().update(first, on=WHOLE_KEY), FIRST_BEGINS) for part in parted)
+    return [*(part for part in starts if WHOLE_KEY not in part.scan().collect_schema()), *joined]
 
 
 def _first_numbers(ranges: list[KeyRange], column: str, workspace: Workspace) -> list[int]:

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from clickbraid.clusters import session_clusters
 from clickbraid.engine.applying import BEGINS, Found, cut_sessions
 from clickbraid.engine.edits import describe_clusters
+from clickbraid.engine.large_visitors import KEY
 from clickbraid.engine.model import SiteModel
-from clickbraid.engine.reading import KEY
 from clickbraid.engine.rule_versions import current_versions
 from clickbraid.engine.settings import ModelOptions, Settings
 from clickbraid.engine.spill import KeyRange

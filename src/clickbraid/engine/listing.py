@@ -40,12 +40,12 @@ def list_dropped(source: Input, settings: Settings, workspace: Workspace) -> pl.
 
     The input is read twice: once to judge its visitors, and once to list its lines.
     """
-    partitions, _, refused, screener = read(source, settings, workspace)
+    partitions, _, screener = read(source, settings, workspace)
     sessionizer = screener.sessionizer
     model, sample = fit_sessions(partitions, sessionizer, settings, None)
     judge = partial(_judge, sessionizer=sessionizer, model=model, store=workspace.store())
     others = workspace.map("Following visitors", judge, [rows.without(sample.keys) for rows in partitions])
-    judged = pl.concat([sample.found.dropped.lazy(), scan_all(others), refused], how="vertical_relaxed")
+    judged = pl.concat([sample.found.dropped.lazy(), scan_all(others)])
     chunks = read_chunks(source, then=partial(_dropped_lines, judged=judged, screener=screener))
     return scan_all(workspace.output_store.keep_all(chunks))
 

@@ -6,10 +6,11 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
+from clickbraid.engine.large_visitors import KEY, in_parts
 from clickbraid.engine.ledger import Ledger, reasons
 from clickbraid.engine.repeats import PRINT_KEY, REPEATED, Prints, among, find_repeats, fingerprint
 from clickbraid.engine.settings import Settings
-from clickbraid.engine.spill import Collector, Fragment, KeyRange, SpillStore, scan_all
+from clickbraid.engine.spill import Collector, Fragment, KeyRange, SpillStore
 from clickbraid.engine.workspace import Workspace
 from clickbraid.errors import warn
 from clickbraid.read import Chunk, Input, Piece, read_chunks, read_piece
@@ -20,10 +21,6 @@ from clickbraid.sessions.health import check_reading
 from clickbraid.sessions.identity import ID_COLUMNS, ids_in, link_next_id
 from clickbraid.sessions.sessionizer import Screened
 from clickbraid.tables.zones import count_offsets
-
-KEY = "visitor_key"
-MOST_ROWS_OF_A_VISITOR = 2_000_000  # They have to be in memory together.
-TOO_LARGE = "visitor too large"
 
 
 class ScreenedChunk(NamedTuple):
@@ -75,14 +72,10 @@ class ScreenedInput(NamedTuple):
 
 
 class Partitioned(NamedTuple):
-    """An input's partitions, in rising ranges of keys, the account of its lines so far, and how it was screened.
-
-    `refused` has the `position` and `reason` of the rows that are in no partition though screening kept them.
-    """
+    """An input's partitions, in rising ranges of keys, the account of its lines so far, and how it was screened."""
 
     partitions: list[KeyRange]
     ledger: Ledger
-    refused: pl.LazyFrame
     screener: Screener
 
 
@@ -99,9 +92,9 @@ def read(source: Input, settings: Settings, workspace: Workspace) -> Partitioned
     for piece in pieces:
         ledger.add(piece.ledger)
     fragments, ids = [part for one in pieces for part in one.fragments], {name for one in pieces for name in one.ids}
-    partitions, refused = partition_visitors(fragments, ids, ledger, workspace)
+    partitions = partition_visitors(fragments, ids, workspace)
     warn(*source.warnings, *ledger.warnings, *check_reading(ledger.lines, ledger.rejected, sessionizer.advise))
-    return Partitioned(partitions, ledger, refused, screener)
+    return Partitioned(partitions, ledger, screener)
 
 
 def _screen_all(source: Input, screener: Screener, workspace: Workspace) -> list[ScreenedInput]:
@@ -138,10 +131,8 @@ def _keep(chunks: Iterable[ScreenedChunk], row_store: SpillStore, print_store: S
     return ScreenedInput(rows.finish(), ledger, ids, prints.finish(), files)
 
 
-def partition_visitors(
-    fragments: list[Fragment], logged: set[str], ledger: Ledger, workspace: Workspace
-) -> tuple[list[KeyRange], pl.LazyFrame]:
-    """Link screened rows by the ids that are `logged`. Gives the `partitions` and `refused` of `Partitioned`."""
+def partition_visitors(fragments: list[Fragment], logged: set[str], workspace: Workspace) -> list[KeyRange]:
+    """Link screened rows by the ids that are `logged`, and cut them into partitions."""
     rows = KeyRange(fragments, KEY)
     ids = [column for column in ID_COLUMNS if column in logged]
     for done in range(len(ids)):
@@ -149,16 +140,7 @@ def partition_visitors(
         link = partial(_link, ids=ids[done:], store=workspace.store())
         linked = workspace.map("Following ids", link, workspace.split(rows))
         rows = KeyRange(list(linked), KEY)
-    refused = pl.LazyFrame(schema={"position": pl.Int64})
-    if huge := rows.keys_with_more_rows_than(MOST_ROWS_OF_A_VISITOR):
-        keys = pl.Series(list(huge), dtype=pl.UInt64)
-        refused, rows = scan_all(rows.fragments).filter(pl.col(KEY).is_in(keys.implode())), rows.without(keys)
-        ledger.dropped[TOO_LARGE] = sum(huge.values())
-        ledger.warnings.append(
-            f"{ledger.dropped[TOO_LARGE]:,} lines are left out because one visitor can have at most "
-            f"{MOST_ROWS_OF_A_VISITOR:,}. If they are a proxy's, have the server log the client's address or a cookie."
-        )
-    return workspace.split(rows), refused.select("position", reason=pl.lit(TOO_LARGE))
+    return workspace.split(in_parts(rows, workspace))
 
 
 def _link(partition: KeyRange, ids: list[str], store: SpillStore) -> Fragment:

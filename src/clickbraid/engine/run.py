@@ -94,7 +94,7 @@ def _process(
     source: Input, settings: Settings, workspace: Workspace, baseline: Analysis | None = None, *, clustered: bool
 ) -> Processed:
     """Read, fit and apply. The screened rows are freed on return, which leaves their memory for sorting."""
-    partitions, ledger, _, (sessionizer, *_) = read(source, settings, workspace)
+    partitions, ledger, (sessionizer, *_) = read(source, settings, workspace)
 
     workspace.progress("Learning the site", 0, 1)
     model, sample = fit_sessions(partitions, sessionizer, settings, baseline.model if baseline else None)

@@ -12,7 +12,7 @@ import polars as pl
 
 from clickbraid.tables.files import keep_private, writing_to
 
-ROWS_PER_SAMPLED_KEY = 256
+ROWS_PER_SAMPLED_KEY = 251  # A prime, so that rows which take turns are all sampled.
 ROWS_PER_BATCH = 4096  # A file is read in whole batches, so they must be small.
 
 Key = str | pl.Expr
@@ -170,12 +170,14 @@ class KeyRange(NamedTuple):
     def files(self) -> int:
         return sum(isinstance(part.rows, str) for part in self.fragments)
 
-    def keys_with_more_rows_than(self, most: int) -> dict[int, int]:
-        """Each such key, and its number of rows."""
+    def keys_with_more_rows_than(self, most: int) -> list[int]:
+        """Such keys, counted exactly. The samples say which are worth counting."""
         keys, sampled = np.unique(self._sampled_keys(), return_counts=True)
-        rows, suspects = scan_all(self.fragments), keys[sampled * ROWS_PER_SAMPLED_KEY > most / 2].tolist()
-        counts = {key: rows.select((_expression(self.key) == key).sum()).collect().item() for key in suspects}
-        return {key: count for key, count in counts.items() if count > most}
+        suspects = pl.Series(keys[sampled * ROWS_PER_SAMPLED_KEY > most / 2])
+        if suspects.is_empty():
+            return []
+        rows = scan_all(self.fragments).select(key=self.key).filter(pl.col("key").is_in(suspects.implode()))
+        return rows.group_by("key").len().filter(pl.col("len") > most).collect(engine="streaming")["key"].to_list()
 
     def split(self, count: int) -> list["KeyRange"]:
         """Up to `count` rising ranges, of about equal size. Rows with one key are never parted."""

@@ -11,15 +11,14 @@ from typing import NamedTuple
 import polars as pl
 
 from clickbraid.engine.applying import BEGINS, Applied, apply, cut_sessions
-from clickbraid.engine.ledger import Ledger
+from clickbraid.engine.large_visitors import KEY
 from clickbraid.engine.model import SiteModel
-from clickbraid.engine.reading import KEY, partition_visitors
+from clickbraid.engine.reading import partition_visitors
 from clickbraid.engine.spill import Fragment, KeyRange, SpillStore, scan_all
 from clickbraid.engine.workspace import Workspace
-from clickbraid.errors import warn
 from clickbraid.history.days import day_of, near
 from clickbraid.history.requests import EVIDENCE_DAYS, Arrival, screened_types
-from clickbraid.history.state import History, add_counts
+from clickbraid.history.state import History
 from clickbraid.sessions import Sessionizer
 from clickbraid.sessions.identity import ID_COLUMNS, ids_in
 from clickbraid.summary import Goals
@@ -88,13 +87,7 @@ def gather(
         ids.update(ids_in(rows))
         return rows.cast({name: coded[name] for name in rows.columns if name in coded})
 
-    fragments, ledger = store.keep_all(map(load, requests), KEY), Ledger()
-    partitions, refused = partition_visitors(fragments, ids, ledger, workspace)
-    if count := refused.filter(pl.col("position") >= arrival.since).select(pl.len()).collect().item():
-        account = history.state.day(max(arrival.days))
-        add_counts(account.dropped, dict.fromkeys(ledger.dropped, count))
-        account.lines += count
-        warn(*ledger.warnings)
+    partitions = partition_visitors(store.keep_all(map(load, requests), KEY), ids, workspace)
     blank = pl.DataFrame(schema=OUTCOMES).with_columns(day=pl.lit(0))
     return Gathered(partitions, store.keep_all([blank, *map(pl.LazyFrame.collect, outcomes)]), arrival.since)
 
