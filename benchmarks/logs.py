@@ -41,18 +41,18 @@ COMBINED, DAY = r"^(?<network>[\d.]+)\.(?<host>\d+)(?<user> .*?\[)(?<day>[^:]+)(
 SESSIONS_IN_SQL = r"""
 copy (
     select address, agent, moment, path, referrer,
-        count(*) filter (pause is null or pause > interval 30 minutes)
+        sum((pause is null or pause > interval 30 minutes)::int)
             over (partition by address, agent order by moment) as visit
     from (
         select column0 as address, column9 as agent, column8 as referrer,
-            regexp_extract(column5, '^GET ([^ ?]*)', 1) as path,
+            split_part(split_part(column5, ' ', 2), '?', 1) as path,
             strptime(column3 || column4, '[%d/%b/%Y:%H:%M:%S%z]') as moment,
             moment - lag(moment) over (partition by address, agent order by moment) as pause
         from read_csv('{log}', sep = ' ', escape = '\', auto_detect = false, ignore_errors = true, strict_mode = false,
             columns = {columns})
-        where column6 in ('200', '304') and path != ''
+        where column6 in ('200', '304') and starts_with(column5, 'GET ')
             and not regexp_matches(path, '[.](css|js|gif|jpe?g|png|svg|ico|woff2?|ttf|txt|xml)$')
-            and not regexp_matches(lower(agent), 'bot|spider|crawl|feed')
+            and not regexp_matches(agent, '(?i)bot|spider|crawl|feed')
     )
 ) to '{views}'
 """
