@@ -107,6 +107,8 @@ def add_content(paths: pl.Series, queries: pl.Series, parameters: tuple[Paramete
         orient="row",
     ).with_row_index("order")
     pairs = split_queries(queries).filter(pl.col("name").is_in(rules["name"].implode()))
+    if pairs.is_empty():
+        return paths
     chosen = pl.col("shapes").list.contains("text")
     path, name, value = pl.col("path"), pl.col("name"), pl.col("value")
     pairs = (

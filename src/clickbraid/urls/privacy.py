@@ -68,7 +68,9 @@ class Masks(Record, frozen=True):
         """Put masks such as `{token}` in place of what is private in normalised paths."""
         paths = mask_addresses(paths)
         row, mask = pl.col("row"), pl.col("mask")
-        segments = _segments(paths, self, suspects_only=True).with_columns(mask=self._mask())
+        if (segments := _segments(paths, self, suspects_only=True)).is_empty():
+            return paths
+        segments = segments.with_columns(mask=self._mask())
         segments = segments.filter(row.is_in(row.filter(mask.is_not_null()).implode()))
         if self.stand_ins:
             number = _fingerprints(segments["segment"]).replace_strict(self.stand_ins, default=None)
@@ -226,7 +228,8 @@ def _segments(paths: pl.Series, masks: Masks, *, suspects_only: bool = False) ->
         telling = pl.any_horizontal(
             "odd", pl.col("announces", "handle").is_not_null(), segment.str.len_bytes().is_in(lengths)
         )
-        segments = segments.filter(row.is_in(row.filter(telling).implode()))
+        if (segments := segments.filter(row.is_in(row.filter(telling).implode()))).is_empty():
+            return segments
 
     def anywhere_after(announcement: str) -> pl.Expr:
         return (pl.when(_previous(announces) == announcement).then(row).forward_fill() == row).fill_null(False)
