@@ -30,3 +30,10 @@ def test_a_visitor_who_is_followed_in_parts_stays_one_visitor_with_the_same_visi
     assert_frame_equal(cb.read_events(events.select(columns)), whole)
     assert parted
     assert (whole["visitor"] == "kiosk").sum() == 2000
+
+
+def test_so_it_does_in_a_history(events, tmp_path, monkeypatch):
+    monkeypatch.setattr(large_visitors, "MOST_ROWS", 500)
+    cb.update(events.drop("session_id").head(3000), tmp_path)
+    sessions = cb.update(events.drop("session_id").tail(1000), tmp_path).sessions
+    assert (len(sessions), sessions["visitor"].n_unique()) == (800, 401)

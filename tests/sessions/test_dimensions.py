@@ -149,3 +149,14 @@ def test_a_link_between_two_hosts_comes_from_the_page_before_it(tmp_path):
 def test_codes_in_failed_pages_are_masked(tmp_path):
     result = analyzed(tmp_path, visit(1, 0, ("/", "-", 200), ("/einladung/x7Kq9Zb2", SITE + "/", 410)))
     assert result.failures["page"].to_list() == ["/einladung/{token}"]
+
+
+def test_a_visit_with_a_campaign_in_a_column_did_not_come_directly():
+    events = {
+        "user_id": ["ann", "bob", "cy"],
+        "page": ["/"] * 3,
+        "utm_campaign": ["spring", "(direct)", None],
+        "referrer": [None, None, "https://www.google.com/"],
+        "time": ["2026-01-01 10:00:00"] * 3,
+    }
+    assert cb.read_events(pl.DataFrame(events))["source"].to_list() == ["campaign", "direct", "search"]

@@ -43,7 +43,8 @@ def open_job(
     settings = settings_of(defaults | chosen_options(options.pop("config"), options))
     for output in outputs:
         check_table_file(output)
-    with compiling_ahead(*[STRANDS] if "separator" in options and settings.model.separator == "auto" else []):
+    stages = [STRANDS] if "separator" in options and settings.model.separator == "auto" else []
+    with compiling_ahead(*stages):
         source = open_input(inputs, settings.read)
         spare_inputs(outputs, [*inputs, *source.files])
         with Workspace(**resources, progress=terminal.progress) as workspace:

@@ -1,13 +1,10 @@
-"""Stage 3: apply the site model to each partition, and put the partitions' tables together in order.
+"""Stage 3: apply the site model to each partition.
 
 Within a partition, a visitor or a session is known by the position of its first view, which no other partition has.
-They are numbered, in order of that view's time, when the tables are put together.
 """
 
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
-from itertools import accumulate
 from typing import NamedTuple
 
 import polars as pl
@@ -15,9 +12,8 @@ import polars as pl
 from clickbraid.engine.large_visitors import KEY, WHOLE_KEY
 from clickbraid.engine.ledger import Ledger, reasons
 from clickbraid.engine.model import SiteModel
-from clickbraid.engine.spill import Fragment, KeyRange, SpillStore, scan_all
-from clickbraid.engine.workspace import Workspace
-from clickbraid.schema import FAILURES, SESSIONS, VIEWS, final_names, present
+from clickbraid.engine.spill import Fragment, KeyRange, SpillStore
+from clickbraid.schema import VIEWS, present
 from clickbraid.sessions import Sessionizer
 from clickbraid.sessions.dimensions import add_dimensions
 from clickbraid.sessions.health import tally_clients
@@ -111,86 +107,3 @@ def keep(found: Found, tables: dict[str, pl.DataFrame], store: SpillStore) -> Ap
     return Applied(
         fragments, store.keep(starts, FIRST_BEGINS), ledger, store.keep(found.failures) if len(found.failures) else None
     )
-
-
-def merge(applied: list[Applied], workspace: Workspace) -> dict[str, pl.LazyFrame]:
-    """Each table whole, sorted and numbered. Workers take a range of times each, so nothing is ever held whole."""
-    by_visitor = workspace.split(
-        KeyRange(_with_parts_joined([part.starts for part in applied], workspace), FIRST_BEGINS)
-    )
-    number = partial(_number_visitors, store=workspace.store())
-    firsts = _first_numbers(by_visitor, "visitor", workspace)
-    starts = KeyRange(list(workspace.map("Sorting", number, list(zip(by_visitor, firsts, strict=True)))), BEGINS)
-    tables = {}
-    for name in applied[0].tables:
-        ranges = workspace.split(KeyRange([part.tables[name] for part in applied if part.tables], BEGINS))
-        own_starts = [starts.within(rows.low, rows.high) for rows in ranges]
-        tasks = list(zip(ranges, own_starts, _first_numbers(own_starts, "session", workspace), strict=True))
-        fragments = workspace.map("Sorting", partial(_number_rows, store=workspace.output_store), tasks)
-        tables[name] = in_final_form(scan_all(fragments), name)
-    return tables
-
-
-def _with_parts_joined(starts: list[Fragment], workspace: Workspace) -> list[Fragment]:
-    """Give all the parts of a large visitor the name of the first."""
-    parted = [part for part in starts if WHOLE_KEY in part.scan().collect_schema()]
-    if not parted:
-        return starts
-    names = scan_all(parted).select(WHOLE_KEY, FIRST_BEGINS, "visitor").drop_nulls().unique().collect()
-    first = names.sort(FIRST_BEGINS, "visitor").unique(WHOLE_KEY, keep="first")
-    store = workspace.store()
-    joined = (store.keep(part.scan().collect().update(first, on=WHOLE_KEY), FIRST_BEGINS) for part in parted)
-    return [*(part for part in starts if WHOLE_KEY not in part.scan().collect_schema()), *joined]
-
-
-def _first_numbers(ranges: list[KeyRange], column: str, workspace: Workspace) -> list[int]:
-    """How many distinct values come before each range."""
-    return [0, *accumulate(workspace.map("Sorting", partial(_count, column=column), ranges[:-1]))]
-
-
-def _count(rows: KeyRange, column: str) -> int:
-    return rows.load()[column].n_unique()
-
-
-def _number_visitors(task: tuple[KeyRange, int], store: SpillStore) -> Fragment:
-    starts, first = task
-    in_order = starts.load().sort(FIRST_BEGINS, "visitor")
-    return store.keep(in_order.select("session", BEGINS, pl.col("visitor").rle_id().cast(pl.Int64) + first), BEGINS)
-
-
-def _number_rows(task: tuple[KeyRange, KeyRange, int], store: SpillStore) -> Fragment:
-    rows, starts, first = task
-    in_order = rows.load().sort(BEGINS, "session", maintain_order=True).drop(BEGINS)
-    session = in_order["session"].rle_id()
-    visitors = starts.load().sort(BEGINS, "session")["visitor"]
-    return store.keep(in_order.with_columns(session.cast(pl.Int64) + first, visitors[session]))
-
-
-def in_final_form(table: pl.LazyFrame, name: str) -> pl.LazyFrame:
-    """The views or the sessions with their columns in order, and a table's own under their own names."""
-    columns = pl.DataFrame(schema=sorted(table.collect_schema()))
-    order = present(VIEWS if name == "views" else SESSIONS, columns)
-    return table.select(pl.selectors.by_name(order)).rename(final_names(order))
-
-
-def merge_failures(applied: list[Applied], workspace: Workspace) -> pl.LazyFrame:
-    """People's failed requests in order of time, with their sessions numbered as `merge` numbers them."""
-    if not (fragments := [part.failures for part in applied if part.failures]):
-        return pl.LazyFrame(schema=FAILURES)
-    sessions = scan_all(part.tables["sessions"] for part in applied if part.tables).select(BEGINS, "session")
-    numbers = sessions.sort(BEGINS, "session").select("session", number=pl.int_range(pl.len()))
-    failures = scan_all(fragments).join(numbers, on="session", how="left").sort("time", "position")
-    return workspace.output_store.keep(
-        failures.with_columns(session="number").select(FAILURES.names()).collect()
-    ).scan()
-
-
-def own_ids(views: pl.LazyFrame) -> dict[str, pl.Expr]:
-    """The ids that an event table brought, where they name its visitors or its sessions one for one."""
-    ids = {}
-    for number, brought in (("visitor", "user_id"), ("session", "session_id")):
-        if brought in views.collect_schema():
-            pairs = views.select(number, brought).unique().collect(engine="streaming")
-            if not pairs[brought].has_nulls() and pairs[number].n_unique() == pairs[brought].n_unique() == len(pairs):
-                ids[number] = pl.col(brought)
-    return ids

@@ -15,10 +15,10 @@ from clickbraid.questions.patterns import LEFT
 from clickbraid.questions.selection import HOLD_PAGES, NONE, Selection
 from clickbraid.schema import DIMENSION_NAMES
 from clickbraid.summary.records import OTHER, Breakdown, Count, Funnel, FunnelStep, PageMoves, Segment, Summary
-from clickbraid.summary.totals import LONGEST_TEXT
 from clickbraid.summary.traffic import ranked
 from clickbraid.urls import Public
-from clickbraid.urls.privacy import MANY_VISITORS, mask_addresses
+from clickbraid.urls.privacy import MANY_VISITORS
+from clickbraid.urls.public import LONGEST_TEXT, fit_to_show
 
 FIRST_DIMENSIONS = ("source", "device", "campaign", "referrer", "entry", "returning", "host")
 OWN_WORDS = ("source", "device", "returning")  # Their values are clickbraid's, so even rare ones name nobody.
@@ -72,7 +72,7 @@ def breakdown_record(
     value = pl.nth(0).cast(pl.String).fill_null(NONE)
     is_common = pl.col("visitors") >= (1 if dimension in OWN_WORDS else public.least_visitors)
     may_name = public.covers(value) if dimension in HOLD_PAGES else is_common | (value == NONE)
-    may_name &= (value.str.len_chars() <= LONGEST_TEXT) & (value == value.map_batches(mask_addresses, pl.String))
+    may_name &= value.map_batches(fit_to_show, pl.Boolean)
     is_named = may_name & (may_name.cum_sum() <= most)
     named = table.filter(is_named).select(value, *Segment.__struct_fields__[1:])
     sessions = pl.sum("sessions")

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import polars as pl
 from msgspec.structs import replace
 
-from clickbraid.engine.applying import Applied, apply, find_sessions, keep, merge, merge_failures, own_ids
+from clickbraid.engine.applying import Applied, apply, find_sessions, keep
 from clickbraid.engine.edits import extend_clusters, later_names
 from clickbraid.engine.fitting import fit_clusters, fit_paths, fit_sessions
 from clickbraid.engine.ledger import Ledger, check_for_people
+from clickbraid.engine.merging import merge, own_ids
 from clickbraid.engine.model import SiteModel
 from clickbraid.engine.reading import read
 from clickbraid.engine.rule_versions import changed_rules
@@ -58,7 +59,7 @@ def analyze(source: Input, options: Mapping[str, Any], workspace: Workspace, bas
     settings = settings_of(options)
     model, goals, parts, ledger = _process(source, settings, workspace, baseline, clustered=True)
     check_for_people(ledger, source.files)
-    views, sessions = merge(parts, workspace).values()
+    views, sessions, failures = merge(parts, workspace).values()
     warn(*_unmatched_patterns(settings, model, ledger, views))
 
     workspace.progress("Adding up", 0, 1)
@@ -72,9 +73,7 @@ def analyze(source: Input, options: Mapping[str, Any], workspace: Workspace, bas
         earlier = baseline.summary, _comparable_sessions(baseline, model), baseline.views
         summary = compare(summary, sessions, *earlier, model.profiles, goals, changed, model.public)
     ids = own_ids(views)
-    return Analysis(
-        summary, model, views.with_columns(**ids), sessions.with_columns(**ids), merge_failures(parts, workspace)
-    )
+    return Analysis(summary, model, views.with_columns(**ids), sessions.with_columns(**ids), failures)
 
 
 def find_views(source: Input, settings: Settings, workspace: Workspace) -> tuple[pl.LazyFrame, Ledger]:

@@ -30,6 +30,7 @@ from clickbraid.machine import (
     submit,
     thread_count,
 )
+from clickbraid.tables.memory import within_budget
 
 MB = 2**20
 USUAL_PER_THREAD, LEAST_PER_THREAD, MACHINE_SHARE = 500 * MB, 450 * MB, 0.75
@@ -99,6 +100,7 @@ class Workspace:
         self._exits.callback(self._scratch.close)
         self.client = self._exits.enter_context(_connect(scheduler)) if isinstance(scheduler, str) else scheduler
         self._exits.enter_context(at_most_threads(threads))
+        self._exits.enter_context(within_budget(self.budget_bytes))
 
     def __enter__(self) -> Self:
         return self

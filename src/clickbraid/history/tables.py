@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
-from clickbraid.engine.applying import BEGINS, in_final_form
+from clickbraid.engine.applying import BEGINS
 from clickbraid.engine.ledger import reasons
+from clickbraid.engine.merging import in_final_form
 from clickbraid.engine.model import SiteModel
 from clickbraid.engine.spill import Fragment, KeyRange, scan_all
 from clickbraid.engine.workspace import Workspace

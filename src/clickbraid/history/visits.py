@@ -11,7 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from clickbraid.engine.applying import BEGINS, Applied, apply, cut_sessions
-from clickbraid.engine.large_visitors import KEY
+from clickbraid.engine.large_visitors import KEY, WHOLE_KEY
 from clickbraid.engine.model import SiteModel
 from clickbraid.engine.reading import partition_visitors
 from clickbraid.engine.spill import Fragment, KeyRange, SpillStore, scan_all
@@ -151,12 +151,14 @@ def _judge(
     after = after.join(rows.select("position", ORIGIN, LOGGED), on="position").with_columns(
         pl.col("day").fill_null(pl.col(LOGGED))
     )
+    wholes = found.views.get_column(WHOLE_KEY, default=pl.Series(WHOLE_KEY, dtype=pl.UInt64).clear(len(viewed)))
     old_ids = before.select("position", old_session="session", old_visitor="visitor")
     sessions = (
-        viewed.join(old_ids, on="position", how="left")
+        viewed.with_columns(wholes)
+        .join(old_ids, on="position", how="left")
         .join(views.select("position", key=KEY), on="position")
         .group_by("session", "old_session")
-        .agg(pl.min("visitor", "key", "day", BEGINS, "old_visitor"))
+        .agg(pl.min("visitor", "key", WHOLE_KEY, "day", BEGINS, "old_visitor"))
     )
     applied = apply(lambda: found, model, goals, store)
     return Judged(applied, store.keep(after, "day"), store.keep(before, "day"), sessions)
@@ -168,6 +170,11 @@ def lasting_ids(sessions: pl.DataFrame, history: History) -> pl.DataFrame:
     A session has the id that its views had. So has a visitor, or else the one that its key has had at any time.
     """
     state, sessions = history.state, sessions.sort(BEGINS, "session", "old_session")
+    whole = pl.col(WHOLE_KEY)  # A large visitor's parts are one visitor.
+    sessions = sessions.with_columns(
+        visitor=pl.when(whole.is_null()).then("visitor").otherwise(pl.first("visitor").over(whole)),
+        key=whole.fill_null(pl.col("key")),
+    )
     claims = [sessions.select("visitor", id="old_visitor")]
     if history.keys.days:
         known = (

@@ -35,7 +35,7 @@ EXPLANATIONS = {
     "excluded agent": ("From a user agent that was left out", "the site's own test browser"),
     # Lines that show no page.
     "repeated line": ("The input holds it twice", "two files that overlap"),
-    "visitor too large": ("One visitor has too many lines to follow", "a proxy that hides everyone's address"),
+    "visitor too large": ("Version 0.1 left out a visitor with millions of lines", "a proxy that hides everyone"),
     "not a page view": ("An event that isn't a step", "a scroll or a heartbeat"),
     "URL too long": ("Longer or deeper than any real page's", "/a/a/a/a/a/…"),
     "asset": ("A part of a page: an image, style, script or font", "/logo.png"),

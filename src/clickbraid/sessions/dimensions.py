@@ -38,6 +38,10 @@ def add_dimensions(views: pl.DataFrame, *, has_referrers: bool) -> pl.DataFrame:
     )
     if not has_referrers and not has(views, "known_source"):
         views = _with_sources_from_tags(views, queries, firsts)
+    elif has(views, "campaign") and not has(views, "known_source"):
+        # A table's column says what a tag in the URL would. Google Analytics writes "(direct)" for no campaign.
+        tagged = firsts & (pl.col("source") == "direct") & ~pl.col("campaign").str.starts_with("(")
+        views = views.with_columns(source=pl.when(tagged).then(pl.lit("campaign")).otherwise("source"))
     optional = present(("host", "response_seconds", *DIMENSION_NAMES[1:], OWN_COLUMNS), views)
     views = views.drop(name for name in optional if not has(views, name))
     browsers = present(["browser", "browser_name"], views)

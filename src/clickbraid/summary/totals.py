@@ -20,11 +20,11 @@ from clickbraid.summary.sessions import Goals
 from clickbraid.summary.traffic import calendar, measure_traffic, ranked
 from clickbraid.urls import Public, learn_public
 from clickbraid.urls.privacy import MASK
+from clickbraid.urls.public import LONGEST_TEXT
 from clickbraid.urls.steps import explain_no_match
 
 TOP_PAGES, TOP_GROUPS, GROUP_EXAMPLES, NAMED_INPUTS, TOP_MASKED = 25, 40, 3, 5, 10
 TOP_ROBOTS = 50
-LONGEST_TEXT = 300
 
 
 def summarise(
