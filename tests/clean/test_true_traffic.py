@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 import clickbraid as cb
 from tests.read.test_servers import NGINX, free_port, send
-from tests.report.test_browser import CHROMIUM, QUIET
+from tests.report.conftest import CHROMIUM, QUIET
 from tests.sessions.builders import SEARCH, START, address
 
 pytestmark = pytest.mark.skipif(not (NGINX and CHROMIUM), reason="needs nginx and Chromium")

@@ -1,3 +1,4 @@
+import codecs
 import gzip
 import random
 import tempfile
@@ -49,7 +50,7 @@ def test_any_bytes_give_rows_or_our_own_error(content):
 @given(st.lists(harmed(LINES), max_size=12))
 def test_every_line_is_read_or_rejected(lines):
     content = log_text(1) + b"\n".join(lines)
-    filled = [line.strip(bytes(range(33))) for line in content.split(b"\n")]
+    filled = [line.replace(codecs.BOM_UTF8, b"").strip(bytes(range(33))) for line in content.split(b"\n")]
     with tempfile.TemporaryDirectory() as folder:
         rows, rejected = read(write(Path(folder, "input"), content))
     assert len(rows) + len(rejected) == sum(line[:1] not in (b"", b"#") for line in filled)

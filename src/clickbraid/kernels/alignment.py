@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clickbraid.kernels.jit import kernel, subroutine
+from clickbraid.kernels.jit import kernel
 from clickbraid.kernels.lanes import LANES, broadcast, larger, load, smaller, store, where_equal
 
 STRIP_CELLS = 48 * LANES
@@ -110,7 +110,7 @@ def _buffer(size: int) -> np.ndarray:
     return buffer[(CACHE_LINE - np.int64(buffer.ctypes.data) % CACHE_LINE) // buffer.itemsize :]
 
 
-@subroutine
+@kernel
 def _interleave(columns: Steps, first: int, start: int, cells: int, strip: Steps) -> None:
     """Copy steps of LANES sequences, from number `first`, into `strip` in turn. Short ones are padded to fit."""
     for cell in range(cells):
