@@ -10,7 +10,7 @@ from typing import Any
 from clickbraid.cli.commands import app
 from clickbraid.cli.memory import explaining_lack_of_memory
 
-OBJECTS_BETWEEN_COLLECTIONS = 500_000  # At Python's 700, collecting takes a fifth of the time spent on imports.
+OBJECTS_BETWEEN_COLLECTIONS = 2_000_000  # At Python's 700, collecting takes a fifth of the time spent on imports.
 LIBRARY_SETTINGS = {
     # Huge pages, and freed memory that is shared and kept a little longer, spare most of Polars' page faults.
     "POLARS_THP": "1",

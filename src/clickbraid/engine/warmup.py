@@ -15,7 +15,7 @@ import polars as pl
 from clickbraid.engine.answers import with_answers
 from clickbraid.engine.run import analyze
 from clickbraid.engine.workspace import Workspace
-from clickbraid.kernels.jit import can_share_code, compiled_elsewhere, on_first_compile
+from clickbraid.kernels.jit import cache_folder, compiled_elsewhere, on_first_compile
 from clickbraid.machine import machine_memory, thread_count
 from clickbraid.read import open_input
 from clickbraid.strands import Separator
@@ -29,7 +29,7 @@ def compiling_ahead(*stages: str) -> Iterator[None]:
     """Within the block, the first kernel that has to be compiled starts a process for each of these stages."""
 
     def start() -> None:
-        for stage in stages if thread_count() > 1 and machine_memory() >= LEAST_MEMORY and can_share_code() else ():
+        for stage in stages if thread_count() > 1 and machine_memory() >= LEAST_MEMORY and cache_folder() else ():
             with suppress(OSError):  # This process then compiles them itself.
                 quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
                 process = stack.enter_context(subprocess.Popen([sys.executable, "-Pm", __name__, stage], **quiet))  # type: ignore[call-overload]

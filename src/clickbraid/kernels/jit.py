@@ -132,11 +132,11 @@ def _source_digest(module: str) -> bytes:
     return sha256(b"".join([source, *map(_source_digest, imported)])).digest()
 
 
-def can_share_code() -> bool:
-    """Whether there is a cache, through which one process can use what another has compiled."""
+def cache_folder() -> Path | None:
+    """Where compiled code is kept for other processes and later runs, unless no folder is writable."""
     with suppress(Exception):
-        return _cache_folder().exists()
-    return False
+        return _cache_folder()
+    return None
 
 
 @contextmanager

@@ -1,16 +1,32 @@
 """The report as one HTML page that needs no network, and its first section for a notebook."""
 
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
+from jinja2.bccache import Bucket, FileSystemBytecodeCache
 
+from clickbraid import __version__
+from clickbraid.kernels.jit import cache_folder
 from clickbraid.report import rows, words
 from clickbraid.report.names import FILTERS, GLOBALS, TESTS
 from clickbraid.report.palette import Palette
 from clickbraid.summary.records import Cluster, Summary
 
 LARGEST_BYTES = 7_500_000
+
+
+class CodeCache(FileSystemBytecodeCache):
+    """It is best effort: a template that can't be kept or read back is compiled again."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(Exception):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
 
 
 def render_report(summary: Summary, template: Template | None = None, **names: Any) -> str:
@@ -54,7 +70,11 @@ def _with_visits(summary: Summary) -> list[Cluster]:
 
 @cache
 def _templates() -> Environment:
-    return environment()
+    """Compiling them takes longer than filling them in, so their code is kept with the kernels'."""
+    templates = environment()
+    if folder := cache_folder():
+        templates.bytecode_cache = CodeCache(str(folder), f"template-{__version__}-%s")
+    return templates
 
 
 def environment(*loaders: BaseLoader) -> Environment:
