@@ -17,6 +17,7 @@ from clickbraid.engine import rule_versions
 from clickbraid.history import requests, retention, state
 from clickbraid.history.options import Request, remember, remembered_options
 from clickbraid.history.secret import keyed
+from clickbraid.history.update import _gist
 from clickbraid.simulate.shop import ORIGIN
 from tests.history.nights import GOAL, request, totals, visits, write
 
@@ -215,3 +216,16 @@ def test_cron_hears_each_warning_once_and_nothing_else(site, lines, tmp_path):
     assert re.fullmatch(r"Warning: \S*error.log was left out: .*\n", outputs[0].output)
     assert (outputs[1].exit_code, outputs[1].output) == (0, "")
     assert json.loads(CliRunner().invoke(app, ["update", "-o", site, "--json"]).stdout)["lines"] == 4800
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "is_news"),
+    [
+        ("No visit reached the goal '/x'. The nearest pages are: {}", ("/shop", "/blog"), False),
+        ("/logs/error.log-{}.gz was left out: it is no log.", ("2026-03-02", "2026-03-03"), False),
+        ("No visit reached the goal {!r}.", ("/step1", "/step2"), True),
+        ("No lines were found for {}. Add them.", ("2026-03-02", "2026-03-09"), True),
+    ],
+)
+def test_a_warning_is_news_only_if_it_is_about_something_else(text, values, is_news):
+    assert (_gist(text.format(values[0])) != _gist(text.format(values[1]))) == is_news

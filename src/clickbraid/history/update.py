@@ -134,8 +134,11 @@ def _publish(history: History, model: SiteModel, files: list[str], warnings: lis
 
 
 def _gist(warning: str) -> str:
-    """A warning without its counts, which differ from night to night. Its dates stay."""
-    return re.sub(r"(\d{4}-\d\d-\d\d)|[\d,.]+", r"\1", warning)
+    """A warning without what differs from night to night: its advice, its counts, and the numbers in files' names.
+
+    The days that it is about stay, and so does a goal or pattern that it quotes.
+    """
+    return re.sub(r"( \d{4}-\d\d-\d\d| '[^']*')|\. [A-Z].*|[\d,.]", r"\1", warning)
 
 
 def _news(warnings: list[str], state: State) -> Iterator[str]:
