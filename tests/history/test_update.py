@@ -229,3 +229,26 @@ def test_cron_hears_each_warning_once_and_nothing_else(site, lines, tmp_path):
 )
 def test_a_warning_is_news_only_if_it_is_about_something_else(text, values, is_news):
     assert (_gist(text.format(values[0])) != _gist(text.format(values[1]))) == is_news
+
+
+def test_cron_hears_of_a_log_that_it_may_not_read_and_not_again_of_the_error_log(site, lines, tmp_path, monkeypatch):
+    logs = tmp_path / "logs"
+
+    def night(number):
+        for rotation in range(7):
+            write(logs / f"error.log.{rotation}", [b"something went wrong\n"] * (10 * number + rotation + 1))
+        return CliRunner().invoke(app, ["update", str(logs), "-o", str(site)], catch_exceptions=False).output
+
+    def refusing(path, mode):
+        if path.endswith("www.log"):
+            raise PermissionError(13, "Permission denied")
+        return open(path, mode)  # noqa: PTH123
+
+    write(logs / "www.log", lines[:4200])
+    assert "error.log" in night(0)
+    assert night(1) == ""
+    write(logs / "www.log", lines[:4400])
+    with monkeypatch.context() as patch:
+        patch.setattr("clickbraid.read.files.open", refusing, raising=False)
+        assert re.fullmatch(r"Warning: \S*www.log can't be read: Permission denied.*\n", night(2))
+    assert (night(3), cb.load(site).summary.lines) == ("", 4400)

@@ -18,8 +18,9 @@ from clickbraid.machine import in_threads
 from clickbraid.read import Input, Piece, ReadOptions
 from clickbraid.read.blocks import OFFSET_BITS, FileRange
 from clickbraid.read.files import File, Spool, find_files
-from clickbraid.read.inputs import open_files, without_results
+from clickbraid.read.inputs import _left_out, open_files, without_results
 from clickbraid.read.layouts import TableLayout
+from clickbraid.read.survey import survey_files
 from clickbraid.schema import InputType
 from clickbraid.store.generations import HISTORY, new_file
 from clickbraid.tables.views import as_frame
@@ -65,14 +66,19 @@ def take_new_lines(changed: list[Changed], history: History, options: ReadOption
 
 def _open_changed(changed: list[Changed], kind: InputType | None, options: ReadOptions, spool: Spool) -> Input | None:
     """Once a history has a `kind` of input, a night may well bring only an empty log, or a longer error log."""
-    if not changed:
+    files = [one.file for one in changed if one.mark or _can_open(one.file)]
+    if changed and not files and not kind:
+        raise InputError("None of the files can be read. Run update as a user who may read them.")
+    if not files:
         return None
     try:
-        source: Input | None = open_files([one.file for one in changed], options, spool)
+        source: Input | None = open_files(files, options, spool)
     except InputError as error:
         if not kind:
             raise
-        source, notes = None, [str(error)]
+        found = survey_files(files, options, spool)
+        unusable = not any(one.type for one in found)
+        source, notes = None, [_left_out(one) for one in found if not one.empty] if unusable else [str(error)]
     if source and kind in (None, source.type):
         notes = source.warnings
     elif source:
@@ -80,6 +86,18 @@ def _open_changed(changed: list[Changed], kind: InputType | None, options: ReadO
         source = None
     warn(*(note for note in notes if not EXPECTED.search(note)))
     return source
+
+
+def _can_open(file: File) -> bool:
+    """A log that can't be opened is losing lines, so it gets a warning however many other files are left out."""
+    try:
+        if file.is_local:
+            with file.open():
+                pass
+    except InputError as error:
+        warn(f"{error} Its lines are added once it can be.")
+        return False
+    return True
 
 
 def _numbered(part: FileRange, number: int) -> FileRange:
