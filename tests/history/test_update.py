@@ -252,3 +252,17 @@ def test_cron_hears_of_a_log_that_it_may_not_read_and_not_again_of_the_error_log
         patch.setattr("clickbraid.read.files.open", refusing, raising=False)
         assert re.fullmatch(r"Warning: \S*www.log can't be read: Permission denied.*\n", night(2))
     assert (night(3), cb.load(site).summary.lines) == ("", 4400)
+
+
+def test_a_pattern_that_has_never_matched_gets_a_warning(site, lines, tmp_path):
+    def unmatched(log, **options):
+        warnings = cb.update(write(tmp_path / "access.log", log), site, **options).summary.warnings
+        return re.findall(r"Nothing matches '(.*?)' in (\w+)", " ".join(warnings))
+
+    options = {"drop_paths": ["/once", "/never"], "groups": ["/blog/*", "/bolg/*"]}
+    assert unmatched(lines[:4000], **options) == [("/bolg/*", "groups")]
+    for log in (lines[:4000], lines[:4200]):
+        assert unmatched([*log[:4000], request("once"), *log[4000:]]) == [
+            ("/never", "drop_paths"),
+            ("/bolg/*", "groups"),
+        ]

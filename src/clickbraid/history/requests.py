@@ -80,6 +80,8 @@ def add_requests(source: Input, history: History, settings: Settings, workspace:
     if ledger.rejected.total() >= LEAST_UNREADABLE:
         warn(*check_reading(ledger.lines, ledger.rejected, sessionizer.advise))
     warn(*ledger.warnings)
+    tried = (*settings.sessions.drop_paths, *settings.sessions.keep_paths)
+    state.patterns = {text: text in ledger.matched or state.patterns.get(text, False) for text in tried}
 
     for day, prints in _by_day(first.prints):
         history.prints.append(day, prints.select("request", "moment", file=FILE))

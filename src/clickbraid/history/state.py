@@ -74,6 +74,7 @@ class State(Struct):
     columns: dict[str, str] = field(default_factory=dict)
     tracker: str | None = None
     clients: bytes = b""  # `Clients`, packed as the code has it.
+    patterns: dict[str, bool] = field(default_factory=dict)  # Whether each that was tried on lines has matched one.
     marks: dict[bytes, bytes] = field(default_factory=dict)
     known: list[Lines] = field(default_factory=list)
     # The next number for each.

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from clickbraid.engine.answers import answered, everything, with_answers
 from clickbraid.engine.ledger import Ledger, check_for_people
 from clickbraid.engine.model import SiteModel
-from clickbraid.engine.run import Analysis, facts_of
+from clickbraid.engine.run import Analysis, _unmatched_patterns, facts_of
 from clickbraid.engine.selections import totals_of
 from clickbraid.engine.settings import Settings
 from clickbraid.errors import warn
@@ -54,6 +54,13 @@ def summarise_history(history: History, model: SiteModel, settings: Settings, fi
         TalliedSessions(history.sessions.whole(), tallies=tallies, days=history.sessions),
     )
     pages = tallies.pages().with_columns(shown=model.public.page())
+    # A pattern that has met no new line yet is not in doubt.
+    ledger.matched = {
+        text
+        for text in (*settings.sessions.drop_paths, *settings.sessions.keep_paths)
+        if state.patterns.get(text, True)
+    }
+    warn(*_unmatched_patterns(settings, model, ledger, pages.lazy()))
     summary = add_up(views, sessions, pages, model.profiles, facts, goals_of(model, settings), model.public)
     whole = Analysis(summary, model, views, sessions.table, history.failures.whole().select(FAILURES.names()))
 
