@@ -11,7 +11,7 @@ from clickbraid.history import learning, summing
 from clickbraid.history.coverage import coverage
 from clickbraid.history.days import date_of
 from clickbraid.history.state import Day, State
-from tests.history.nights import GOAL, write
+from tests.history.nights import GOAL, request, write
 
 MONDAY = 20_514  # 2 March 2026.
 
@@ -113,3 +113,29 @@ def test_a_new_kind_is_added_and_a_refit_is_due_when_it_takes_over(shop_result, 
     assert ([one.name for one in old], new.sessions) == (names, 250)
     refitted = cb.update(None, tmp_path, refit=True).summary
     assert (refitted.warnings, refitted.sessions) == ([], grown.summary.sessions)
+
+
+@pytest.mark.filterwarnings("ignore::clickbraid.ClickbraidWarning")
+def test_a_silent_server_is_no_change_and_is_missed_until_it_sends(tmp_path):
+    def send(server, days):
+        for day in days:
+            seconds = range(86_400 * day + server, 86_400 * (day + 1), 240)
+            lines = (request(f"p{at % 7}", at, f"198.{18 + server}.{day}.{at // 480 % 180}") for at in seconds)
+            write(tmp_path / "logs" / f"{server}-{day}.log", lines)
+
+    send(0, range(8))
+    send(1, range(6))
+    summary = cb.update(tmp_path / "logs", tmp_path / "site").summary
+    assert summary.trends.partial == ["2026-03-08", "2026-03-09"]
+    assert not summary.trends.latest.volume.significant
+    assert any("no lines from 2026-03-08 on" in text for text in summary.warnings)
+    send(1, range(8))
+    assert not any("side by side" in text for text in cb.update(None, tmp_path / "site").summary.warnings)
+
+
+@pytest.mark.parametrize(("servers", "lines", "partial"), [(1, 50, 2), (1, 100, 0), (2, 50, 0)])
+def test_days_lack_a_server_only_if_both_files_and_lines_are_fewer(servers, lines, partial):
+    days = [(2, 100)] * 7 + [(servers, lines)] * 2
+    accounts = (Day(hours=dict.fromkeys(range(24), n), servers=dict.fromkeys(range(1, 24), up)) for up, n in days)
+    covered = coverage(State(days=dict(enumerate(accounts, MONDAY))), "UTC")
+    assert len(covered.partial) == len(covered.silent) == partial

@@ -10,15 +10,18 @@ from clickbraid.history.state import State
 
 MISSED_LINES = 30  # A silence is a gap if it would usually have had so many lines,
 SHORTEST_GAP = 3  # and lasts so many hours.
+# A server is silent if fewer send than in the last weeks, for so many hours, with under this share of the usual lines.
+SERVER_MEMORY_DAYS, SILENT_HOURS, SILENT_SHARE = 28, 6, 0.85
 WEEKS_TO_KNOW_WEEKDAYS, LONGEST_DAYS = 3, 2 * 364
 
 
 class Coverage(NamedTuple):
-    """The days of the last two years, on the site's clock."""
+    """The days of the last two years, on the site's clock. `silent` are those that a server is overdue for."""
 
     whole: list[date]
     partial: list[date]
     missing: list[date]
+    silent: list[date]
 
 
 def coverage(state: State, timezone: str) -> Coverage:
@@ -31,7 +34,7 @@ def coverage(state: State, timezone: str) -> Coverage:
         if max(end - LONGEST_DAYS, UNDATED) < day <= end
     }
     if not counts:
-        return Coverage([], [], [])
+        return Coverage([], [], [], [])
     hour, lines, day, time = pl.col("hour"), pl.col("lines"), pl.col("day"), pl.col("time")
     hours = pl.select(hour=pl.int_range(min(counts) - 24, max(counts) + 25)).with_columns(
         lines=hour.replace_strict(counts, default=0),
@@ -46,9 +49,29 @@ def coverage(state: State, timezone: str) -> Coverage:
     is_gap = (lines == 0) & ((pl.sum("usual") >= MISSED_LINES) & (pl.len() >= SHORTEST_GAP)).over("run")
     delay = max(state.delays.values(), default=0)
     lacking = is_gap | (hour > max(counts) - delay) | ((hour < min(counts)) & (min(counts) - hour >= SHORTEST_GAP))
-    days = hours.with_columns(lacking=lacking).group_by(day, maintain_order=True).agg(pl.col("lacking", "busy").any())
+    hours = _with_silent_servers(hours, state).with_columns(
+        lacking=lacking | pl.col("silent"), silent=pl.col("silent") & (hour <= max(counts) - delay - SILENT_HOURS)
+    )
+    days = hours.group_by(day, maintain_order=True).agg(pl.col("lacking", "busy", "silent").any())
     return Coverage(
         days.filter(lacking=False)["day"].to_list(),
         days.filter(lacking=True, busy=True)["day"].to_list(),
         days.filter(lacking=True, busy=False)["day"].to_list(),
+        days.filter(silent=True)["day"].to_list(),
     )
+
+
+def _with_silent_servers(hours: pl.DataFrame, state: State) -> pl.DataFrame:
+    """Mark the hours in which a server is `silent`. It is not, if the others have taken over its traffic."""
+    counts = {24 * day + hour: n for day, account in state.days.items() for hour, n in account.servers.items()}
+    servers, of_day = pl.col("hour").replace_strict(counts, default=0, return_dtype=pl.Int64), pl.col("hour") % 24
+    hours = hours.with_columns(servers=servers)
+    lately = pl.col("servers", "lines").shift().rolling_median(SERVER_MEMORY_DAYS, min_samples=1).over(of_day)
+    hours = hours.with_columns(lately.name.prefix("usual_"))
+    fewer = (pl.col("servers") + 1 <= pl.col("usual_servers")).fill_null(False) & (pl.col("usual_servers") >= 2)
+    # An hour that no file spans, as that of a run or a rotation, says nothing and breaks no silence.
+    hours = hours.with_columns(fewer=pl.when(pl.col("servers") > 0, pl.col("usual_servers") > 0).then(fewer))
+    hours = hours.with_columns(spell=pl.col("fewer").forward_fill(SHORTEST_GAP).fill_null(False).rle_id())
+    is_short = pl.sum("lines") < SILENT_SHARE * pl.sum("usual_lines")
+    is_silent = (is_short & (pl.sum("fewer") >= SILENT_HOURS)).over("spell")
+    return hours.with_columns(silent=is_silent & pl.col("fewer").fill_null(False))

@@ -13,7 +13,7 @@ import polars as pl
 
 from clickbraid.engine.ledger import Ledger
 from clickbraid.engine.reading import ScreenedChunk, Screener, metered
-from clickbraid.engine.repeats import COMPARED, FILE, PRINT_KEY, find_repeats
+from clickbraid.engine.repeats import COMPARED, FILE, PRINT_KEY, REPEATED, find_repeats
 from clickbraid.engine.settings import Settings
 from clickbraid.engine.spill import Collector, Fragment, KeyRange
 from clickbraid.engine.workspace import Workspace
@@ -36,6 +36,7 @@ from clickbraid.tables.distinct import encode, stable_hash
 EVIDENCE_DAYS = 28  # A visitor is judged by its requests within so many days. They are kept for as long.
 LEAST_UNREADABLE = 10  # Fewer lines than this are worth no warning, however short the night.
 LONGEST_DELAY = 3 * 24  # In hours. Older lines are an archive, and not a server that is behind.
+SERVER_HOURS, SERVER_LINES = 6, 10  # A file stands for a server if it spans so many hours, with so many lines an hour.
 ALL_DETAILS = 255  # What is stored already is the original, whatever its file logged.
 
 
@@ -48,7 +49,7 @@ class Arrival(NamedTuple):
 
 
 class Read(NamedTuple):
-    """What is left of an input. `chunks` have each one's ledger, and its `lines` by `day`, `hour` and any `reason`."""
+    """What is left of an input. `chunks` have each one's ledger, and its `lines` by file, time and reason."""
 
     rows: list[Fragment]
     prints: list[Fragment]
@@ -77,6 +78,7 @@ def add_requests(source: Input, history: History, settings: Settings, workspace:
     if repeats := _find_repeats(first, since, history, workspace):
         read = _read(source, screener._replace(repeats=repeats), history, workspace)
     ledger = _enter(read, state)
+    _count_servers(read, state)
     if ledger.rejected.total() >= LEAST_UNREADABLE:
         warn(*check_reading(ledger.lines, ledger.rejected, sessionizer.advise))
     warn(*ledger.warnings)
@@ -134,7 +136,11 @@ def _screen(chunk: Chunk, screener: Screener, secret: bytes) -> ScreenedChunk:
         own = lasting[lines["position"].search_sorted(prints.lines["position"])]
         requests = prints.lines["request"].zip_with(prints.lines["moment"].is_null(), own)  # An id lasts as it is.
         prints = prints._replace(lines=dated(prints.lines).with_columns(keyed_column(requests, secret)))
-    tally = lines.join(screened.dropped, on="position", how="left").group_by("day", "hour", "reason").len("lines")
+    tally = (
+        lines.join(screened.dropped, on="position", how="left")
+        .group_by(FILE.alias("file"), "day", "hour", "reason")
+        .len("lines")
+    )
     return screened._replace(rows=rows, prints=prints, dropped=tally)
 
 
@@ -166,7 +172,7 @@ def _enter(read: Read, state: State) -> Ledger:
     total, latest, delays = Ledger(), _last_hour(state), []
     for ledger, tally in read.chunks:
         total.add(ledger)
-        for day, hour, reason, lines in tally.iter_rows():
+        for _, day, hour, reason, lines in tally.iter_rows():
             add_counts(state.day(day).hours, {hour: lines})
             delays.append(latest - 24 * day - hour)
             if reason:
@@ -184,6 +190,18 @@ def _enter(read: Read, state: State) -> Ledger:
     delays = [hours for hours in delays if hours <= LONGEST_DELAY]
     state.delays[state.end] = max([*delays, state.delays.get(state.end, 0)])
     return total
+
+
+def _count_servers(read: Read, state: State) -> None:
+    """One server's rotated files follow each other in time, and those of several servers run side by side."""
+    hour = 24 * pl.col("day").cast(pl.Int64) + pl.col("hour")
+    tally = pl.concat((tally for _, tally in read.chunks), how="vertical_relaxed")
+    files = tally.filter(pl.col("reason").cast(pl.String).ne_missing(REPEATED)).group_by("file")
+    for _, first, last, lines in files.agg(first=hour.min(), last=hour.max(), lines=pl.sum("lines")).iter_rows():
+        if SERVER_HOURS <= last - first <= lines / SERVER_LINES:
+            for day, begun in (divmod(one, 24) for one in range(first + 1, last + 1)):
+                if day in state.days:
+                    add_counts(state.days[day].servers, {begun: 1})
 
 
 def _last_hour(state: State) -> int:

@@ -39,6 +39,7 @@ class Day(Struct):
     robots: dict[str, int] = field(default_factory=dict)
     hours: dict[int, int] = field(default_factory=dict)  # The lines that were logged in each.
     offsets: dict[int, int] = field(default_factory=dict)  # The same, by their clock's minutes east of UTC.
+    servers: dict[int, int] = field(default_factory=dict)  # The busy files that ran through each hour's start.
     requests: int = 0  # Those that are still stored,
     added: int = 0  # and the day on which the last of them came.
 

@@ -38,7 +38,7 @@ def find_trends(analysis: Analysis, history: History, covered: Coverage, tallies
 def _weeks(
     analysis: Analysis, covered: Coverage, count: Callable[..., pl.DataFrame]
 ) -> tuple[list[Week], list[Series]]:
-    summary, days = analysis.summary, sorted(day for days in covered for day in days)
+    summary, days = analysis.summary, sorted({day for days in covered for day in days})
     monday = days[0] - timedelta(days[0].weekday())
     starts = [monday + timedelta(day) for day in range(0, (days[-1] - monday).days + 1, WEEK)]
     local = pl.col("start").dt.convert_time_zone(summary.timezone).dt.date()
@@ -111,14 +111,23 @@ def _returns(sessions: pl.LazyFrame) -> tuple[list[int], list[int], list[Success
 
 
 def gap_warnings(state: State, covered: Coverage) -> Iterator[str]:
-    """One for each recent run of missing days."""
-    for _, run in groupby(enumerate(covered.missing), lambda numbered: numbered[1] - timedelta(numbered[0])):
-        first, *rest = (day for _, day in run)
-        if (first, *rest)[-1] >= date_of(state.end) - timedelta(GAP_NEWS_DAYS):
-            yield (
-                f"No lines were found for {first}{f' to {rest[-1]}' if rest else ''}. If those logs were deleted "
-                "before update ran, run it more often. If there is a copy, add it. They are marked as missing."
-            )
+    """One for each recent run of missing days, and of days without one of the servers."""
+    for first, *rest in _recent_runs(covered.missing, state):
+        yield (
+            f"No lines were found for {first}{f' to {rest[-1]}' if rest else ''}. If those logs were deleted "
+            "before update ran, run it more often. If there is a copy, add it. They are marked as missing."
+        )
+    for first, *_ in _recent_runs(covered.silent, state):
+        yield (
+            f"One of the logs that usually run side by side has no lines from {first} on. "
+            "Check that each server's files arrive. The days without it are marked as partial."
+        )
+
+
+def _recent_runs(days: list[date], state: State) -> list[list[date]]:
+    numbered = groupby(enumerate(days), lambda one: one[1] - timedelta(one[0]))
+    runs = ([day for _, day in run] for _, run in numbered)
+    return [run for run in runs if run[-1] >= date_of(state.end) - timedelta(GAP_NEWS_DAYS)]
 
 
 def refit_warnings(history: History) -> Iterator[str]:
