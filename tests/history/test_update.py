@@ -266,3 +266,11 @@ def test_a_pattern_that_has_never_matched_gets_a_warning(site, lines, tmp_path):
             ("/never", "drop_paths"),
             ("/bolg/*", "groups"),
         ]
+
+
+def test_an_archive_does_not_take_the_place_of_the_live_logs(site, lines, tmp_path):
+    cb.update(write(tmp_path / "access.log", lines[:4200]), site)
+    for _ in range(2):
+        cb.update(write(tmp_path / "old.gz", [request("old")]), site)
+    write(tmp_path / "access.log", lines[:4400])
+    assert cb.update(None, site).summary.lines == 4401

@@ -41,6 +41,14 @@ def list_files(inputs: Any, output: Path, spool: Spool) -> list[File]:
     return [file for file in files if not (file.is_local and Path(file.path).resolve().is_relative_to(own))]
 
 
+def lie_elsewhere(names: list[str], files: list[File], spool: Spool) -> bool:
+    """Whether some inputs are still there, and have none of these files."""
+    try:
+        return bool(names) and {file.path for file in find_files(names, spool)}.isdisjoint(file.path for file in files)
+    except InputError:
+        return False
+
+
 def take_new_lines(changed: list[Changed], history: History, options: ReadOptions, spool: Spool) -> Input | None:
     """An input of the lines that are new, if there are any. The history knows them and their files from now on."""
     state, source = history.state, _open_changed(changed, history.state.kind, options, spool)

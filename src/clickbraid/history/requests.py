@@ -169,7 +169,7 @@ def _find_repeats(read: Read, since: int, history: History, workspace: Workspace
 
 def _enter(read: Read, state: State) -> Ledger:
     """Add the lines that screening has settled to their days. What has no time goes to its chunk's first day."""
-    total, latest, delays = Ledger(), _last_hour(state), []
+    total, latest, delays = Ledger(), state.last_hour, []
     for ledger, tally in read.chunks:
         total.add(ledger)
         for _, day, hour, reason, lines in tally.iter_rows():
@@ -202,10 +202,6 @@ def _count_servers(read: Read, state: State) -> None:
             for day, begun in (divmod(one, 24) for one in range(first + 1, last + 1)):
                 if day in state.days:
                     add_counts(state.days[day].servers, {begun: 1})
-
-
-def _last_hour(state: State) -> int:
-    return 24 * state.end + max(state.days[state.end].hours, default=0) if state.days else 0
 
 
 def _by_day(fragments: list[Fragment]) -> Iterator[tuple[int, pl.DataFrame]]:

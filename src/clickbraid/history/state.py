@@ -96,6 +96,11 @@ class State(Struct):
         return max((day for day in self.days if day <= today() + 1), default=max(self.days, default=0))
 
     @property
+    def last_hour(self) -> int:
+        """The last with lines, in hours since 1970."""
+        return 24 * self.end + max(self.days[self.end].hours, default=0) if self.days else 0
+
+    @property
     def requests(self) -> int:
         return sum(day.requests for day in self.days.values())
 

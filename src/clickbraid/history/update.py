@@ -17,7 +17,7 @@ from clickbraid.engine.workspace import Workspace
 from clickbraid.errors import InputError, OptionError, warn, warnings_to
 from clickbraid.history.days import LAST_DAY, UNDATED
 from clickbraid.history.edits import apply_edits
-from clickbraid.history.intake import list_files, take_new_lines
+from clickbraid.history.intake import lie_elsewhere, list_files, take_new_lines
 from clickbraid.history.learning import learn_and_apply, lesson_due
 from clickbraid.history.marks import Changed, find_changed
 from clickbraid.history.options import (
@@ -64,8 +64,11 @@ def _update(folder: Path, generation: Path | None, request: Request, workspace: 
     state, secret = read_state(folder, generation)
     stored, spool = msgspec.msgpack.encode(state), Spool()
     options = remember(state, request)
+    usual, last_hour = state.inputs, state.last_hour
     inputs = inputs_of(state, request.inputs)
-    files = [] if inputs is None else list_files(inputs, folder, spool)
+    named, files = state.inputs, [] if inputs is None else list_files(inputs, folder, spool)
+    if last_hour and named != usual and lie_elsewhere(usual, files, spool):
+        state.inputs = usual  # An archive must not take the place of the live logs. Later lines show that it is none.
     # Other options may make sense of a file that was left out.
     changed, marks = find_changed(files, {} if options & FOR_NEW_LINES else state.marks, secret)
     if generation and not changed and not request.refit and msgspec.msgpack.encode(state) == stored:
@@ -75,6 +78,8 @@ def _update(folder: Path, generation: Path | None, request: Request, workspace: 
         try:
             history = History(draft, number, state, secret)
             model, added = _grow(history, changed, options, request.refit, spool, workspace)
+            if state.last_hour > last_hour:
+                state.inputs = named
             if model:
                 workspace.progress("Adding up", 0, 1)
                 _publish(history, model, [file.name for file in files], warnings)
