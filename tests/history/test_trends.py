@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import date, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -139,3 +140,13 @@ def test_days_lack_a_server_only_if_both_files_and_lines_are_fewer(servers, line
     accounts = (Day(hours=dict.fromkeys(range(24), n), servers=dict.fromkeys(range(1, 24), up)) for up, n in days)
     covered = coverage(State(days=dict(enumerate(accounts, MONDAY))), "UTC")
     assert len(covered.partial) == len(covered.silent) == partial
+
+
+def test_a_small_sites_quiet_hours_are_no_gap_but_a_lost_day_is():
+    """Its 20 visits a day bring 25 lines each."""
+    visits = np.random.default_rng(0).poisson(20 / 24, (28, 24)).tolist()
+    days = (Day(hours={hour: 25 * n for hour, n in enumerate(day) if n}) for day in visits)
+    state = State(days=dict(enumerate(days, MONDAY)))
+    assert len(coverage(state, "UTC").partial) <= 1
+    del state.days[MONDAY + 8]
+    assert coverage(state, "UTC").missing == [date(2026, 3, 10)]

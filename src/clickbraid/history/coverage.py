@@ -9,7 +9,8 @@ from clickbraid.history.days import UNDATED
 from clickbraid.history.state import State
 
 MISSED_LINES = 30  # A silence is a gap if it would usually have had so many lines,
-SHORTEST_GAP = 3  # and lasts so many hours.
+SHORTEST_GAP = 3  # lasts so many hours,
+GAP_CHANCE = 1e-3  # and is less likely than this, by how often those hours are empty on other days.
 # A server is silent if fewer send than in the last weeks, for so many hours, with under this share of the usual lines.
 SERVER_MEMORY_DAYS, SILENT_HOURS, SILENT_SHARE = 28, 6, 0.85
 WEEKS_TO_KNOW_WEEKDAYS, LONGEST_DAYS = 3, 2 * 364
@@ -46,7 +47,11 @@ def coverage(state: State, timezone: str) -> Coverage:
     alike = [time.dt.hour(), time.dt.weekday()] if knows_weekdays else [time.dt.hour()]
     hours = hours.with_columns(busy=lines.sum().over(day) > 0, run=(lines > 0).rle_id())
     hours = hours.with_columns(usual=lines.filter("busy").median().over(alike).fill_null(0))
-    is_gap = (lines == 0) & ((pl.sum("usual") >= MISSED_LINES) & (pl.len() >= SHORTEST_GAP)).over("run")
+    busy, empty = pl.col("busy").cast(pl.Int64), (pl.col("busy") & (lines == 0)).cast(pl.Int64)
+    chance = (empty.sum().over(time.dt.hour()) - empty) / (busy.sum().over(time.dt.hour()) - busy).clip(1)
+    hours = hours.with_columns(chance=chance)
+    is_long = (pl.sum("usual") >= MISSED_LINES) & (pl.len() >= SHORTEST_GAP)
+    is_gap = (lines == 0) & (is_long & (pl.col("chance").product() < GAP_CHANCE)).over("run")
     delay = max(state.delays.values(), default=0)
     lacking = is_gap | (hour > max(counts) - delay) | ((hour < min(counts)) & (min(counts) - hour >= SHORTEST_GAP))
     hours = _with_silent_servers(hours, state).with_columns(
