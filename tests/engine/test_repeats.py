@@ -8,7 +8,7 @@ import pytest
 from clickbraid.engine import workspace
 from clickbraid.engine.listing import list_dropped
 from clickbraid.engine.settings import SESSIONS_ONLY, settings_of
-from clickbraid.read import blocks, open_input
+from clickbraid.read import blocks, inputs, open_input
 from tests.read.lines import AGENT, combined, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::clickbraid.ClickbraidWarning")
@@ -133,7 +133,7 @@ def test_the_same_lines_are_repeats_however_the_work_is_cut(tmp_path, monkeypatc
     whole = repeats(tmp_path)
     assert whole == {"a": lines(1501, 2300), "b": lines(1, 200)}
     monkeypatch.setattr(blocks, "MAX_LINE", 1 << 13)
-    monkeypatch.setattr(blocks, "BLOCK_LINES", 300)
+    monkeypatch.setattr(inputs, "BLOCK_LINES", 300)
     monkeypatch.setattr(workspace, "MOST_ROWS", 500)
     monkeypatch.setattr(workspace, "UNSPILLED_SHARE", 0)
     assert repeats(tmp_path) == whole

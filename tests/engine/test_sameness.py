@@ -52,7 +52,7 @@ def test_spilled(shop_log, tmp_path, request, options):
     in_memory = cb.analyze(shop_log, **options)
     request.getfixturevalue("tiny_partitions")
     spilled = cb.analyze(shop_log, spill_dir=tmp_path, **options)
-    assert len(list(tmp_path.rglob("*.arrow"))) > 2
+    assert len(list(tmp_path.rglob("*.parquet"))) > 2
     assert_same(spilled, in_memory)
     del spilled
     assert list(tmp_path.iterdir()) == []

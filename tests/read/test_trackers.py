@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import clickbraid as cb
-from clickbraid.read import blocks, documents, open_input
+from clickbraid.read import documents, inputs, open_input
 from clickbraid.read.columns import ROLES
 from clickbraid.read.trackers import SNOWPLOW_COLUMNS, TRACKERS
 from tests.read.exports import EXPORTS, HITS, PEOPLE, ROUTE, START, flat, ga4, saved
@@ -101,7 +101,7 @@ def test_matomos_visit_log_as_its_own_pages_export_it(tmp_path, monkeypatch):
 
     visits = [*EXPORTS["Matomo visits"], {"idSite": 1, "idVisit": 9}]
     pl.DataFrame(map(flat, visits)).rename(title).write_csv(tmp_path / "export")
-    monkeypatch.setattr(blocks, "BLOCK_LINES", 1)
+    monkeypatch.setattr(inputs, "BLOCK_LINES", 1)
     rows, rejected = read(tmp_path / "export")
     assert rows.equals(read(saved(visits, "array", tmp_path / "api"))[0])
     assert (len(rows), rejected["line"].to_list()) == (len(HITS), [5])

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import clickbraid as cb
-from clickbraid.read import blocks, open_input
+from clickbraid.read import blocks, inputs, open_input
 from tests.read.lines import AGENT, read, write
 from tests.read.vendors import HOST, LINES, NOT_LOGGED, RECORDS, REQUESTS, SHAPED, Request, caddy, cloudfront, combined
 
@@ -56,7 +56,7 @@ def test_formats_may_be_mixed_and_cut_into_blocks_anywhere(tmp_path, monkeypatch
     file = write(tmp_path / "log", as_lines(writers[n % 5](request) for n, request in enumerate(REQUESTS)))
     whole = assert_right(file)
     monkeypatch.setattr(blocks, "MAX_LINE", 600)
-    monkeypatch.setattr(blocks, "BLOCK_LINES", 1)
+    monkeypatch.setattr(inputs, "BLOCK_LINES", 1)
     cut = read(file)[0]
     assert all(cut[name].equals(whole[name]) for name in whole.columns if whole[name].count())
 

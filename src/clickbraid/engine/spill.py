@@ -29,7 +29,7 @@ def sorted_by(rows: pl.DataFrame, key: Key) -> pl.DataFrame:
 
 
 class Fragment(NamedTuple):
-    """Some rows, in memory or in an Arrow file, and a regular sample of their keys, in rising order.
+    """Some rows, in memory or in a file, and a regular sample of their keys, in rising order.
 
     The `ends` are the lowest and the highest key. A file is sorted by the key. `empty` has the columns and no rows.
     """
@@ -41,7 +41,9 @@ class Fragment(NamedTuple):
     empty: pl.DataFrame | None = None
 
     def scan(self) -> pl.LazyFrame:
-        return pl.scan_ipc(self.rows, glob=False) if isinstance(self.rows, str) else self.rows.lazy()
+        if not isinstance(self.rows, str):
+            return self.rows.lazy()
+        return (pl.scan_parquet if self.rows.endswith(".parquet") else pl.scan_ipc)(self.rows, glob=False)
 
     def has_key(self, key: Key) -> bool:
         return self.key is not None and _expression(self.key).meta.eq(_expression(key))
@@ -68,11 +70,15 @@ class Fragment(NamedTuple):
 
 @dataclass
 class SpillStore:
-    """Keeps fragments in memory until `budget_bytes` are used, and from then on spills them to `folder`."""
+    """Keeps fragments in memory until `budget_bytes` are used, and from then on spills them to `folder`.
+
+    Arrow files are quickest to write and to read once. Tables that are `asked_often` are better kept as Parquet.
+    """
 
     folder: str
     budget_bytes: float
     rows_per_fragment: int
+    asked_often: bool = False
 
     def keep(self, rows: pl.DataFrame, key: Key | None = None) -> Fragment:
         """Keep one fragment: with a key if it will be taken out by ranges, else in the order given."""
@@ -87,11 +93,15 @@ class SpillStore:
         return Fragment(rows if in_memory else self._spill(rows), sampled_keys, key, ends, rows.clear())
 
     def _spill(self, rows: pl.DataFrame) -> str:
-        file = f"{self.folder}/{uuid4().hex}.arrow"  # A new name every time makes a task safe to retry.
+        # A new name every time makes a task safe to retry.
+        file = f"{self.folder}/{uuid4().hex}.{'parquet' if self.asked_often else 'arrow'}"
         with writing_to(self.folder, "--spill-dir"):
             if "://" not in file:
                 keep_private(Path(file))
-            rows.write_ipc(file, record_batch_size=ROWS_PER_BATCH)
+            if self.asked_often:
+                rows.write_parquet(file, compression="lz4", statistics=False)
+            else:
+                rows.write_ipc(file, record_batch_size=ROWS_PER_BATCH)
         return file
 
     def keep_all(self, frames: Iterable[pl.DataFrame], key: Key | None = None) -> list[Fragment]:

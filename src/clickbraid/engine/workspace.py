@@ -36,7 +36,7 @@ MB = 2**20
 USUAL_PER_THREAD, LEAST_PER_THREAD, MACHINE_SHARE = 500 * MB, 450 * MB, 0.75
 FIXED_MEMORY = 400 * MB  # The libraries and the fitting sample.
 BUFFERS_PER_THREAD = 100 * MB
-LEAST_BUDGET = 128 * MB
+LEAST_BUDGET = 80 * MB
 UNSPILLED_SHARE = 0.15  # Of the budget, for each table that waits.
 PARTITIONS_PER_FRAGMENT = 3  # Rows are smaller while they wait than while they are worked on.
 FAN_OUT = 24  # A file is read in about this many pieces at most.
@@ -94,7 +94,9 @@ class Workspace:
         self.rows_per_fragment = self.rows_per_partition * PARTITIONS_PER_FRAGMENT
         self.progress = progress or (lambda stage, done, total: None)
         self.output = Scratch(spill_dir)
-        self.output_store = SpillStore(self.output.folder, self._unspilled_bytes(scheduler), self.rows_per_partition)
+        self.output_store = SpillStore(
+            self.output.folder, self._unspilled_bytes(scheduler), self.rows_per_partition, asked_often=True
+        )
         self._exits = ExitStack()
         self._scratch = Scratch(spill_dir)
         self._exits.callback(self._scratch.close)

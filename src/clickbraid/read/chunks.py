@@ -73,19 +73,19 @@ def blocks_of(
     """Cut an input into blocks of lines or batches of rows, in order. Any thread can then `read_block` them."""
     for typed, run in groupby(parts, lambda part: isinstance(part.layout, TableLayout) and part.layout.form == "typed"):
         if typed:
-            yield from (batch for part in run for batch in _batches(part, frame))
+            yield from (batch for part in run for batch in _batches(part, frame, lines))
         else:
             yield from cut_blocks(run, lines)
 
 
-def _batches(part: FileRange, frame: pl.DataFrame | None) -> Iterator[RowBatch]:
+def _batches(part: FileRange, frame: pl.DataFrame | None, size: int) -> Iterator[RowBatch]:
     assert isinstance(part.layout, TableLayout)
-    step = NESTED_ROWS if part.layout.nested else BLOCK_LINES
+    step = NESTED_ROWS if part.layout.nested else size
     with open_parquet(part.file) if frame is None else nullcontext(frame.lazy()) as whole:
         table = whole if part.layout.meaning.rows_are_ids else whole.select(pl.selectors.by_name(part.layout.needed))
         count = max(table.select(pl.len()).collect().item(), 1)
-        for first in range(0, count, BLOCK_LINES):
-            rows = table.slice(first, BLOCK_LINES).collect()
+        for first in range(0, count, size):
+            rows = table.slice(first, size).collect()
             for start in range(0, max(len(rows), 1), step):
                 batch = rows.slice(start, step)
                 yield RowBatch(part, batch, first + start, part.file.size * len(batch) // count)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeVar, overload
 import polars as pl
 
 from clickbraid.errors import InputError, warn
-from clickbraid.machine import in_threads
+from clickbraid.machine import in_threads, thread_count
 from clickbraid.read.agreement import agree
-from clickbraid.read.blocks import FileRange
+from clickbraid.read.blocks import BLOCK_LINES, FileRange
 from clickbraid.read.chunks import Chunk, Piece, blocks_of, read_block
 from clickbraid.read.files import File, Spool, find_files
 from clickbraid.read.layouts import TableLayout, typed_layout
@@ -17,9 +17,11 @@ from clickbraid.read.options import ReadOptions
 from clickbraid.read.survey import FileSurvey, in_order, survey_files, without_copies
 from clickbraid.read.values import SAMPLE_ROWS
 from clickbraid.schema import InputType
+from clickbraid.tables.memory import rows_at_once
 from clickbraid.tables.views import as_frame
 
 PIECE_BYTES = 64 << 20
+BYTES_PER_LINE = 1500  # While a block is read and screened, with the blocks that wait.
 MAX_NOTES = 5
 MODEL_FILE = "model.clickbraid"
 RESULT_FILES = (MODEL_FILE, "views.parquet", "sessions.parquet", "failures.parquet", "report.html", "summary.json")
@@ -150,7 +152,8 @@ def read_chunks(source: Input, then: Callable[[Chunk], Processed]) -> Iterator[P
 def read_chunks(source: Input, then: Callable[[Chunk], Any] = lambda chunk: chunk) -> Iterator[Any]:
     """Read a whole input in order, on all threads. `then` is applied to each chunk on the thread that read it."""
     first, files = source.pieces[0], _whole_files(source)
-    yield from in_threads(lambda block: then(read_block(block, first.options)), blocks_of(files, first.frame))
+    blocks = blocks_of(files, first.frame, rows_at_once(BLOCK_LINES, BYTES_PER_LINE * thread_count()))
+    yield from in_threads(lambda block: then(read_block(block, first.options)), blocks)
 
 
 def first_rows(source: Input, count: int) -> pl.DataFrame:

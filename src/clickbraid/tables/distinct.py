@@ -9,7 +9,7 @@ import polars as pl
 from clickbraid.kernels.hashing import SPREAD, hash_texts, mix, number_hashes
 
 Table = TypeVar("Table", pl.Series, pl.DataFrame)
-MOST_REMEMBERED = 100_000
+MOST_REMEMBERED = 40_000
 
 
 class Coded(NamedTuple):

@@ -19,7 +19,7 @@ _budget: ContextVar[float] = ContextVar("budget", default=USUAL_BUDGET)
 
 @contextmanager
 def within_budget(size: float) -> Iterator[None]:
-    """Within the block, questions are answered in about so many bytes."""
+    """Within the block, inputs are read and questions are answered in about so many bytes."""
     before = _budget.set(size)
     try:
         yield
@@ -31,8 +31,8 @@ def bytes_to_keep(most: int) -> int:
     return min(most, int(_budget.get() / 2))
 
 
-def rows_at_once(most: int) -> int:
-    return min(most, int(_budget.get() / BYTES_PER_ROW))
+def rows_at_once(most: int, bytes_per_row: int = BYTES_PER_ROW) -> int:
+    return min(most, int(_budget.get() / bytes_per_row))
 
 
 class Memory:
