@@ -61,6 +61,20 @@ def test_two_causes_are_both_told_by_what_is_at_stake_and_not_as_their_opposites
     assert [finding.selection for finding in found] == [{"device": "mobile"}, {"referrer": "facebook.com"}]
 
 
+def test_campaigns_that_do_half_as_well_as_search_are_not_hidden_by_weaker_sources():
+    odds = pl.when(pl.col("referrer").is_in(REFERRERS[:2])).then(1.0).when(pl.col("campaign").is_not_null()).then(0.4)
+    fewer = pl.when(pl.col("campaign").is_in(["spring", "brand"])).then("campaign")
+    table = visits(1, 6000).with_columns(campaign=fewer)
+    table = table.with_columns(referrer=pl.when(fewer.is_null()).then(pl.col("referrer").fill_null(REFERRERS[0])))
+    result = cb.analyze(events(table.with_columns(buy=odds.otherwise(0.1))), goals=[THANKS], clusters=2)
+    rates = dict(result.breakdown("source")["source", "rate"].rows())
+    (finding,) = (one for one in told(result, "segment") if one.selection == {"source": "campaign"})
+    assert (
+        f"({rates['campaign']:.1%}) reached /thanks, against {rates['search']:.0%} of visits from search"
+        in finding.text
+    )
+
+
 def test_a_selection_has_findings_of_its_own():
     result = analyzed({"buy": pl.when(device="mobile", campaign="spring").then(0).otherwise(buy.clip(0.9))})
     assert {"campaign": "spring"} in [finding.selection for finding in told(result.where(device="mobile"))]

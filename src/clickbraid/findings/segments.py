@@ -40,13 +40,17 @@ class Dimension(NamedTuple):
 
 
 class Segment(NamedTuple):
-    """The sessions that have one value of a dimension, how many of them `hit` a goal, and the `rest`'s rate."""
+    """The sessions that have one value of a dimension, how many of them `hit` a goal, and the `rest`'s rate.
+
+    The rest are all other sessions, or only those of the value that it is set `against`.
+    """
 
     dimension: Dimension
     code: int
     size: int
     hits: int
     rest: float
+    against: str | None = None
 
     @property
     def value(self) -> str:
@@ -73,11 +77,45 @@ def segment_findings(selection: Selection, goals: list[Goal], public: Public) ->
         if np.count_nonzero(hit) < LEAST_GOALS:
             continue
         dimensions = [_dimension(selection, rows, name, public) for name in DIMENSIONS if name in selection.dimensions]
-        level = FAMILY_LEVEL / max(len(goals) * sum(len(dimension.tested) for dimension in dimensions), 1)
+        sources = [one for dimension in dimensions if dimension.name == "source" for one in _with_main(dimension, hit)]
+        level = FAMILY_LEVEL / max(len(goals) * (sum(len(one.tested) for one in dimensions) + len(sources)), 1)
         large = [segment for dimension in dimensions for segment in _large_differences(dimension, hit)]
         large.sort(key=lambda one: -round((one.hits - one.rest * one.size) ** 2 * (len(rows) / one.size - 1), 6))
-        for segment in _real(large[:MOST_TRIED], selection, rows, goal, began_there, level, public):
-            yield _finding(segment, goal, left_out)
+        told = _real(large[:MOST_TRIED], selection, rows, goal, began_there, level, public)
+        for segment, among in _weak_sources(sources, told, hit):
+            own = segment._replace(dimension=segment.dimension._replace(codes=segment.dimension.codes[among]))
+            if _real([own], selection, rows[among], goal, began_there, level, public):
+                told.append(segment)
+                break
+        yield from (_finding(segment, goal, left_out) for segment in told)
+
+
+def _with_main(source: Dimension, hit: np.ndarray) -> Iterator[Segment]:
+    """Each source, set against the one with most visits. Against all the rest, a weak source can hide among weaker."""
+    hits = np.bincount(source.codes.compress(hit), minlength=len(source.sizes))
+    codes = [code for code, value in source.tested.items() if value not in NO_SOURCES]
+    for code in codes[1:]:
+        rate = float(hits[codes[0]] / source.sizes[codes[0]])
+        yield Segment(source, code, int(source.sizes[code]), int(hits[code]), rate, source.tested[codes[0]])
+
+
+def _weak_sources(sources: list[Segment], told: list[Segment], hit: np.ndarray) -> Iterator[Marked]:
+    """Those far below the main source, even in the visits that no finding explains, which are marked for both.
+
+    The one with most at stake comes first.
+    """
+    untold = np.ones_like(hit)
+    for one in told:
+        # That the main source does better is what is being looked into, and so explains nothing.
+        if not (one.is_better and one.dimension.name in ("source", "referrer")):
+            untold &= one.dimension.codes != one.code
+    for one in sorted(sources, key=lambda one: one.hits - one.rest * one.size):
+        if one.is_better or not _matters(one, int(hit.sum())):
+            continue
+        main = next(code for code, value in one.dimension.tested.items() if value == one.against)
+        own, other = (untold & (one.dimension.codes == code) for code in (one.code, main))
+        if min(own.sum(), other.sum()) >= LEAST_SESSIONS and _is_large(hit[own].mean(), hit[other].mean()):
+            yield one, own | other
 
 
 def _real(
@@ -136,9 +174,15 @@ def _large_differences(dimension: Dimension, hit: np.ndarray) -> Iterator[Segmen
     total = int(hits.sum())
     for code in dimension.tested:
         size, own = int(dimension.sizes[code]), int(hits[code])
-        rest = (total - own) / (len(hit) - size)
-        if _is_large(own / size, rest) and abs(own - rest * size) >= max(LEAST_GOALS, LEAST_GOAL_SHARE * total):
-            yield Segment(dimension, code, size, own, rest)
+        if _matters(segment := Segment(dimension, code, size, own, (total - own) / (len(hit) - size)), total):
+            yield segment
+
+
+def _matters(segment: Segment, goals: int) -> bool:
+    at_stake = abs(segment.hits - segment.rest * segment.size)
+    return _is_large(segment.hits / segment.size, segment.rest) and at_stake >= max(
+        LEAST_GOALS, LEAST_GOAL_SHARE * goals
+    )
 
 
 def _is_obvious(segment: Segment, selection: Selection, converters: np.ndarray, goal: Goal) -> bool:
@@ -182,10 +226,11 @@ def _independent(found: list[Marked], obvious: np.ndarray, hit: np.ndarray, samp
 
 def _finding(segment: Segment, goal: Goal, left_out: bool) -> Finding:
     name, size, hits, expected = segment.dimension.name, segment.size, segment.hits, round(segment.size * segment.rest)
+    rest = visits_with(name, segment.against) if segment.against else "the rest"
     text = (
         f"{capitalised(visits_with(name, segment.value))} convert {'better' if segment.is_better else 'worse'}: "
-        f"{hits:,} of {size:,} ({percent(hits / size)}) reached {goal.phrase}, against {percent(segment.rest)} of the "
-        f"rest. At that rate, about {expected:,} would have."
+        f"{hits:,} of {size:,} ({percent(hits / size)}) reached {goal.phrase}, against {percent(segment.rest)} of "
+        f"{rest}. At that rate, about {expected:,} would have."
     )
     conditions: Conditions = {name: segment.value}
     if left_out:
