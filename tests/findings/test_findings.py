@@ -125,6 +125,13 @@ def test_a_post_that_leads_nowhere_is_judged_among_posts():
     assert f"against {sum(others) / len(others):.0%} on other pages in /blog/" in finding.text
 
 
+def test_a_landing_page_that_converts_worse_is_said_to_lead_nowhere_in_the_same_finding():
+    (finding,) = told(analyzed({"browse": pl.when(landing == POSTS[1]).then(0.02).otherwise(browse)}))
+    assert finding.selection == {"entry": POSTS[1]}
+    assert "convert worse" in finding.text
+    assert "The page leads nowhere" in finding.text
+
+
 def test_a_file_is_meant_to_be_the_last_page():
     def to_a_file(pages):
         return ["/catalogue.pdf"] if pages[0] == "/offers" else pages

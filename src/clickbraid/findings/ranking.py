@@ -32,15 +32,27 @@ def find(summary: Summary, selection: Selection, public: Public, comparison: Com
         meant_ends = [*selection.goals, *(likely.goal for likely in summary.likely_goals)]
         ends = np.any([np.zeros(len(index.pages), np.bool_), *map(index.fits, meant_ends)], axis=0)
         found += [*segment_findings(selection, goals, public), *lost_steps(selection, goals)]
-        # That a landing page converts worse says already that it leads nowhere.
-        landings = [{"bounced_at": one.selection.get("entry")} for one in found]
-        found += [one for one in page_findings(selection, ends, public) if one.selection not in landings]
+        found = _with_pages(found, list(page_findings(selection, ends, public)))
     if comparison:
         found += change_findings(comparison, summary)
     any_goal, guessed = summary.traffic.any_goal, [likely.sessions for likely in summary.likely_goals]
     totals = {"visits": summary.sessions, "goals": any_goal.sessions if any_goal else sum(guessed[:1])}
     found.sort(key=lambda one: (-one.at_stake / max(totals[one.unit], 1), one.text))
     return [replace(one, text=with_home_page(one.text)) if "/" in one.names else one for one in _few(found)]
+
+
+def _with_pages(found: list[Finding], pages: list[Finding]) -> list[Finding]:
+    """Add the findings about pages. If a landing page converts worse and also leads nowhere, that is one finding."""
+    bounces = {one.names[0]: one for one in pages if one.type == "bounce"}
+    joined, told = [], []
+    for one in found:
+        if bounce := bounces.get(str(one.selection.get("entry"))):
+            told.append(bounce)
+            reason = bounce.text.replace(f"The page {bounce.names[0]}", "The page", 1)
+            joined.append(replace(one, text=f"{one.text} {reason}", names=(*one.names, *bounce.names)))
+        else:
+            joined.append(one)
+    return joined + [one for one in pages if one not in told]
 
 
 def _few(ranked: list[Finding]) -> list[Finding]:
