@@ -206,6 +206,12 @@ def test_a_purchase_event_is_guessed_first(event):
     assert cb.analyze(table, clusters=2).summary.likely_goals[0].goal == event
 
 
+@pytest.mark.parametrize("thanks", ["/kasse/vielen-dank", "/תודה", "/ar/شكرا", "/ご注文/ありがとうございました"])
+def test_a_thanks_page_is_guessed_in_other_languages(thanks):
+    table = events(planned().head(500), detour=lambda pages: [thanks if page == THANKS else page for page in pages])
+    assert [one.goal for one in cb.analyze(table, clusters=2).summary.likely_goals] == [thanks]
+
+
 def test_pooling_little_seen_pages_changes_no_finding(monkeypatch):
     changed = {"browse": pl.when(landing == POSTS[1]).then(0.05).otherwise(browse)}
     result = analyzed(changed, goals=["/"])

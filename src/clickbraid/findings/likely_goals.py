@@ -28,6 +28,8 @@ WORDS = {
     THANKS: _words(
         "thanks? thank_you order_received (?:success(?:ful)?|confirmation|confirmed|completed?|done|sent|submitted)$",
         "danke merci gracias grazie obrigad[oa] bedankt dziekujemy tack takk kiitos spasibo спасибо tesekkurler",
+        "dank$ dankesch(?:oe|ö)n dziękujemy teşekkürler d[eě]kujeme k[oö]sz[oö]nj[uü]k дякуємо ευχαριστούμε",
+        "תודה شكرا ありがとう\\w* 谢谢 謝謝 감사합니다 terima_kasih",
         "bestaetigung bestätigung confirmaci[oó]n conferma bevestiging signed_up subscribed generate_lead",
     ),
     FORM: _words(
