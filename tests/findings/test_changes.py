@@ -124,3 +124,13 @@ def test_a_findings_names_stay_text():
     summary = replace(march().summary, findings=[finding])
     assert "<img" not in render_report(summary)
     assert r"[blink]\x1b[2J" in printed(summary)
+
+
+def test_a_history_says_which_days_changed(tmp_path):
+    planned = pl.concat([visits(0, 1400, days=8), visits(1, 250, first_day=8, days=8)], how="vertical_relaxed")
+    events(planned).write_csv(tmp_path / "events.csv")
+    cb.update(tmp_path / "events.csv", tmp_path / "site", clusters=2)
+    summary = cb.load(tmp_path / "site").summary
+    assert any(finding.text.startswith("Visits fell") for finding in summary.findings)
+    for text in (printed(summary), render_report(summary)):
+        assert "Changes are those of 10 Mar – 16 Mar 2026 against 3 Mar – 9 Mar 2026." in text

@@ -72,7 +72,9 @@ def as_flags(finding: Finding) -> str:
 
 
 def remarks(summary: Summary) -> Iterator[str]:
-    """What to say where there are no findings, or none about change."""
+    """What to say where there are no findings, or none about change, and which of a history's days changed."""
+    if summary.trends and summary.trends.latest and any(finding.type == "change" for finding in summary.findings):
+        yield f"Changes are those of {heading(summary.trends.latest, summary)}."
     if summary.baseline and not any(finding.type == "change" for finding in summary.findings):
         yield without_changes(summary.baseline)
     elif not summary.findings and summary.page_moves:  # Without these it is of format version 1, and wasn't searched.
