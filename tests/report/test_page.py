@@ -106,6 +106,13 @@ def test_one_visit_without_times_has_no_timeout_and_no_scores():
     assert "Pause that ends a visit 30 min" in text_of(render_report(shop_summary()))
 
 
+def test_a_table_that_knows_no_visitors_counts_none():
+    table = pl.DataFrame({"session": [1, 1, 2, 2], "page": ["/", "/a", "/", "/a"]})
+    assert "Visitors" not in text_of(render_report(cb.analyze(table, clusters=1).summary))
+    known = cb.analyze(table.with_columns(user_id=7), clusters=1)
+    assert text_of(render_report(known.summary)).count("Visitors 1") == 3
+
+
 def test_a_table_with_its_own_visits_has_no_timeout():
     table = pl.DataFrame({"session": [1, 1], "page": ["/", "/a"], "time": ["2026-03-02 10:00", "2026-03-02 12:00"]})
     text = text_of(render_report(cb.analyze(table, clusters=1).summary))
