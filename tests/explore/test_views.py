@@ -9,6 +9,8 @@ import polars as pl
 import pytest
 
 import clickbraid as cb
+from clickbraid.explore import labels
+from clickbraid.questions.troubles import TROUBLES
 from clickbraid.report.answers import flattened
 
 FUNNEL = "/funnel?step=/product/*&step=/basket&step=/checkout/thanks"
@@ -203,3 +205,8 @@ def test_a_later_run_takes_the_place_of_the_result(open_explorer, shop_result, t
     assert "damaged" in explorer.get("/?").text
     shutil.rmtree(explorer.folder)
     assert explorer.count("/visits?") == len(some.sessions)
+
+
+@pytest.mark.parametrize("condition", TROUBLES)
+def test_a_findings_filter_is_named_in_words(condition):
+    assert "_" not in labels.dimension(condition)

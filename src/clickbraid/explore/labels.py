@@ -18,6 +18,13 @@ NAMES = {
     "path": "Pattern",
     "since": "From",
     "until": "To",
+    "broken_link": "Followed a broken link to",
+    "broken_link_on": "Followed a broken link on",
+    "server_error": "Met a server error at",
+    "waited_for": "Waited for",
+    "circled_at": "Went in circles at",
+    "back_from": "Backed out of",
+    "bounced_at": "Landed on and left",
 }
 UNITS = {"h": "hour", "d": "day", "w": "week"}
 
