@@ -60,7 +60,7 @@ def analyze(source: Input, options: Mapping[str, Any], workspace: Workspace, bas
     model, goals, parts, ledger = _process(source, settings, workspace, baseline, clustered=True)
     check_for_people(ledger, source.files)
     views, sessions, failures = merge(parts, workspace).values()
-    warn(*_unmatched_patterns(settings, model, ledger, views))
+    warn(*unmatched_patterns(settings, model, ledger, views))
 
     workspace.progress("Adding up", 0, 1)
     model = replace(model, options=heritable(options))
@@ -80,7 +80,7 @@ def find_views(source: Input, settings: Settings, workspace: Workspace) -> tuple
     """An input's views, with strands and inferred views as the settings say, and the account of its lines."""
     model, _, parts, ledger = _process(source, settings, workspace, clustered=False)
     views = merge(parts, workspace)["views"]
-    warn(*_unmatched_patterns(settings, model, ledger, views))
+    warn(*unmatched_patterns(settings, model, ledger, views))
     return views.with_columns(**own_ids(views)), ledger
 
 
@@ -164,7 +164,7 @@ def facts_of(input_type: InputType, files: list[str], ledger: Ledger, model: Sit
     )
 
 
-def _unmatched_patterns(settings: Settings, model: SiteModel, ledger: Ledger, views: pl.LazyFrame) -> Iterator[str]:
+def unmatched_patterns(settings: Settings, model: SiteModel, ledger: Ledger, views: pl.LazyFrame) -> Iterator[str]:
     """A warning for each of the user's patterns that did nothing. The summary does the same for goals."""
     on_requests = {"drop_paths": settings.sessions.drop_paths, "keep_paths": settings.sessions.keep_paths}
     on_pages = {"groups": settings.pages.groups, "public_paths": settings.pages.public_paths}

@@ -18,7 +18,7 @@ from clickbraid.machine import in_threads
 from clickbraid.read import Input, Piece, ReadOptions
 from clickbraid.read.blocks import OFFSET_BITS, FileRange
 from clickbraid.read.files import File, Spool, find_files
-from clickbraid.read.inputs import _left_out, open_files, without_results
+from clickbraid.read.inputs import left_out_warning, open_files, without_results
 from clickbraid.read.layouts import TableLayout
 from clickbraid.read.survey import survey_files
 from clickbraid.schema import InputType
@@ -86,7 +86,7 @@ def _open_changed(changed: list[Changed], kind: InputType | None, options: ReadO
             raise
         found = survey_files(files, options, spool)
         unusable = not any(one.type for one in found)
-        source, notes = None, [_left_out(one) for one in found if not one.empty] if unusable else [str(error)]
+        source, notes = None, [left_out_warning(one) for one in found if not one.empty] if unusable else [str(error)]
     if source and kind in (None, source.type):
         notes = source.warnings
     elif source:

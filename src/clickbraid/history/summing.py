@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from clickbraid.engine.answers import answered, everything, with_answers
 from clickbraid.engine.ledger import Ledger, check_for_people
 from clickbraid.engine.model import SiteModel
-from clickbraid.engine.run import Analysis, _unmatched_patterns, facts_of
+from clickbraid.engine.run import Analysis, facts_of, unmatched_patterns
 from clickbraid.engine.selections import totals_of
 from clickbraid.engine.settings import Settings
 from clickbraid.errors import warn
@@ -60,7 +60,7 @@ def summarise_history(history: History, model: SiteModel, settings: Settings, fi
         for text in (*settings.sessions.drop_paths, *settings.sessions.keep_paths)
         if state.patterns.get(text, True)
     }
-    warn(*_unmatched_patterns(settings, model, ledger, pages.lazy()))
+    warn(*unmatched_patterns(settings, model, ledger, pages.lazy()))
     summary = add_up(views, sessions, pages, model.profiles, facts, goals_of(model, settings), model.public)
     whole = Analysis(summary, model, views, sessions.table, history.failures.whole().select(FAILURES.names()))
 

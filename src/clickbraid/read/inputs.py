@@ -72,7 +72,7 @@ def open_files(files: list[File], options: ReadOptions, spool: Spool) -> Input:
     if any(one.type == InputType.LOG and not one.parsed for one in found):
         stray = "is a table of requests, probably made from the logs beside it"
         found = [FileSurvey(one.file, None, stray) if one.parsed else one for one in found]
-    notes = [_left_out(one) for one in found if one.type != input_type and not one.empty]
+    notes = [left_out_warning(one) for one in found if one.type != input_type and not one.empty]
     usable, copies = without_copies([one for one in found if one.type == input_type])
     usable = in_order(usable)
     parts = agree([FileRange(one.file, number, one.layout) for number, one in enumerate(usable)], options)
@@ -110,7 +110,7 @@ def without_results(files: list[File]) -> list[File]:
     raise InputError(f"{files[0].name} is part of a result. Give a log, an event table or a result's views.parquet.")
 
 
-def _left_out(stray: FileSurvey) -> str:
+def left_out_warning(stray: FileSurvey) -> str:
     """The warning for a file that is left out. It goes into reports, so it omits any sentence that quotes the file."""
     cause = stray.problem.removeprefix(stray.file.name).partition(". ")[0].strip(" .") or "is an event table"
     return f"{stray.file.name} was left out: it {cause}."
