@@ -10,7 +10,7 @@ import clickbraid
 SOURCE = Path(clickbraid.__file__).parent
 # A module may import from its own entry and from those before it.
 ORDER = [
-    *("errors", "kernels", "records", "machine", "schema", "tables", "estimator"),
+    *("context", "errors", "kernels", "records", "machine", "schema", "tables", "estimator"),
     *("urls", "read", "clean", "sessions", "paths", "strands", "alignment", "clusters"),
     *("summary", "questions", "findings", "simulate", "evaluate", "engine", "report", "store"),
     *("history", "result", "api", "explore", "cli", "__main__"),

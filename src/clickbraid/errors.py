@@ -1,10 +1,12 @@
 """What clickbraid raises and warns of. Each message names the cause and the remedy."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TypeVar
+
+from clickbraid.context import set_to
 
 Choice = TypeVar("Choice")
 
@@ -38,14 +40,9 @@ def warn(*messages: str) -> None:
         _listener.get()(message)
 
 
-@contextmanager
-def warnings_to(listener: Callable[[str], None]) -> Iterator[None]:
+def warnings_to(listener: Callable[[str], None]) -> AbstractContextManager[None]:
     """Hand a block's warnings to a listener, also those of its `in_threads` work. Other threads are left alone."""
-    before = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(before)
+    return set_to(_listener, listener)
 
 
 def choose(option: str, name: str, choices: Mapping[str, Choice]) -> Choice:

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from pathlib import Path
@@ -16,6 +16,7 @@ import polars as pl
 import psutil
 from threadpoolctl import ThreadpoolController
 
+from clickbraid.context import set_to
 from clickbraid.errors import OptionError
 
 Item = TypeVar("Item")
@@ -34,13 +35,8 @@ def thread_count() -> int:
     return min(pl.thread_pool_size(), _thread_limit.get())
 
 
-@contextmanager
-def at_most_threads(count: int) -> Iterator[None]:
-    before = _thread_limit.set(count)
-    try:
-        yield
-    finally:
-        _thread_limit.reset(before)
+def at_most_threads(count: int) -> AbstractContextManager[None]:
+    return set_to(_thread_limit, count)
 
 
 def submit(pool: ThreadPoolExecutor, threads: int, work: Callable[[Item], Outcome], item: Item) -> Future[Outcome]:

@@ -37,14 +37,17 @@ def merge(applied: list[Applied], workspace: Workspace) -> dict[str, pl.LazyFram
 
 def _with_parts_joined(starts: list[Fragment], workspace: Workspace) -> list[Fragment]:
     """Give all the parts of a large visitor the name of the first."""
-    parted = [part for part in starts if WHOLE_KEY in part.scan().collect_schema()]
+    parted: list[Fragment] = []
+    whole: list[Fragment] = []
+    for part in starts:
+        (parted if WHOLE_KEY in part.scan().collect_schema() else whole).append(part)
     if not parted:
         return starts
     names = scan_all(parted).select(WHOLE_KEY, FIRST_BEGINS, "visitor").drop_nulls().unique().collect()
     first = names.sort(FIRST_BEGINS, "visitor").unique(WHOLE_KEY, keep="first")
     store = workspace.store()
     joined = (store.keep(part.scan().collect().update(first, on=WHOLE_KEY), FIRST_BEGINS) for part in parted)
-    return [*(part for part in starts if WHOLE_KEY not in part.scan().collect_schema()), *joined]
+    return [*whole, *joined]
 
 
 def _first_numbers(ranges: list[KeyRange], column: str, workspace: Workspace) -> list[int]:

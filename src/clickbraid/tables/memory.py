@@ -1,13 +1,15 @@
 """Keeping what is costly to make, within a bound."""
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+
+from clickbraid.context import set_to
 
 Made = TypeVar("Made")
 
@@ -17,14 +19,9 @@ BYTES_PER_ROW = 500  # Of a table that a question reads, on all threads together
 _budget: ContextVar[float] = ContextVar("budget", default=USUAL_BUDGET)
 
 
-@contextmanager
-def within_budget(size: float) -> Iterator[None]:
+def within_budget(size: float) -> AbstractContextManager[None]:
     """Within the block, inputs are read and questions are answered in about so many bytes."""
-    before = _budget.set(size)
-    try:
-        yield
-    finally:
-        _budget.reset(before)
+    return set_to(_budget, size)
 
 
 def bytes_to_keep(most: int) -> int:
